@@ -1,0 +1,21 @@
+workspace(name = "tenuto")
+
+load("//ci/bazel:environment.bzl", "environment")
+
+environment(name = "environment")
+
+# Bazel 7 loads these three even where nothing uses them. Stubs keep the build offline.
+local_repository(
+    name = "rules_cc",
+    path = "ci/bazel/stubs",
+)
+
+local_repository(
+    name = "rules_python",
+    path = "ci/bazel/stubs",
+)
+
+local_repository(
+    name = "bazel_skylib",
+    path = "ci/bazel/stubs",
+)

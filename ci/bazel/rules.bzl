@@ -1,0 +1,77 @@
+"""How Tenuto's C is compiled, and how code is generated from the operation table."""
+
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+COPTS = WARNINGS + [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-U_FORTIFY_SOURCE",
+    "-fno-stack-protector",
+    "-fno-semantic-interposition",
+    "-fno-strict-aliasing",  # a tensor's bytes are read as whichever type suits the loop
+    "-fno-math-errno",
+    "-ffp-contract=off",  # a vector loop and its scalar tail have to round alike
+    "-Wshadow",
+    "-Wstrict-prototypes",
+]
+
+def c_library(name, copts = [], exported = False, **attributes):
+    """A part of libtenuto. Its symbols are hidden unless it is `exported`."""
+    native.cc_library(
+        name = name,
+        copts = COPTS + ([] if exported else ["-fvisibility=hidden"]) + copts,
+        linkstatic = True,
+        alwayslink = True,
+        **attributes
+    )
+
+def generate(name, script, outs, srcs = [], **attributes):
+    """Runs a Python script that may import the operation table. Its arguments are `srcs`, then `outs`."""
+    native.genrule(
+        name = name,
+        srcs = [script, "//core/ops:table"] + srcs,
+        outs = outs,
+        cmd = "PYTHONPATH=. $(location @environment//:bin/python) -B -P $(location {}) {} $(OUTS)".format(
+            script,
+            " ".join(["$(locations {})".format(source) for source in srcs]),
+        ),
+        tools = ["@environment//:bin/python"],
+        **attributes
+    )
+
+def swig(name, flags, out, srcs = [], **attributes):
+    """Runs SWIG on the one interface file. `flags` ends with the option that names the output."""
+    header = "//abi:include/tenuto/tenuto.h"
+    native.genrule(
+        name = name,
+        srcs = ["//abi:tenuto.i", header] + srcs,
+        outs = [out],
+        cmd = " ".join([
+            "$(location @environment//:bin/swig) -Werror -DSWIGWORDSIZE64 -I. -I$(GENDIR) -outdir $(@D)",
+            "-I$$(dirname $$(dirname $(location {})))".format(header),
+            flags,
+            "$@ $(location //abi:tenuto.i)",
+        ]),
+        tools = ["@environment//:bin/swig"],
+        **attributes
+    )
+
+def extension(name, srcs, library_path, deps, copts = [], **attributes):
+    """A module for an interpreter to load. `library_path` leads from its installed folder to libtenuto's."""
+    native.cc_binary(
+        name = name,
+        srcs = srcs,
+        copts = ["-fvisibility=hidden"] + copts,
+        features = ["-default_link_libs"],
+        # As a dependency, the library would leave Bazel's own search paths in the module.
+        additional_linker_inputs = ["//abi:libtenuto.so.1"],
+        linkopts = [
+            "$(location //abi:libtenuto.so.1)",
+            "-Wl,-rpath,$$ORIGIN/" + library_path,
+            "-Wl,--as-needed",
+            "-static-libgcc",
+        ],
+        linkshared = True,
+        deps = ["//abi:header"] + deps,
+        **attributes
+    )

@@ -1,0 +1,4 @@
+"""Bazel's own files load this rule, and no target of ours needs it."""
+
+def bzl_library(**_attributes):
+    pass
