@@ -1,0 +1,235 @@
+// The one path of every operation: check, mark the storages, run, record.
+#include "core/ops/table.h"
+#include "core/tape/record.h"
+#include "core/tape/recording.h"
+
+// A NULL input is an earlier failure, whose error stands.
+static inline tensor_status start_call(tn_call *call, const tn_op *op, tn_tensor *const *inputs, const void *options) {
+  call->op = op;
+  call->options = options;
+  call->device = TENSOR_CPU;
+  call->operand_dtype = TN_NO_DTYPE;
+  bool has_device = false;
+  for (int place = 0; place < op->input_count; place++) {
+    tn_tensor *input = call->inputs[place] = inputs[place];
+    if (!input) return tn_error_status();
+    if (input->is_number) continue;
+    if (has_device && tn_device(input) != call->device) return tn_check_same_device(call->device, tn_device(input));
+    call->device = tn_device(input);
+    has_device = true;
+  }
+  return TENSOR_OK;
+}
+
+// ---- Marks ----
+
+// `written` is the storage that the caller has marked as a writer, or NULL.
+static inline void end_reads(tn_tensor *const *inputs, int count, const tn_storage *written) {
+  for (int place = 0; place < count; place++) {
+    if (!inputs[place]->is_number && inputs[place]->storage != written) tn_end_read(inputs[place]->storage);
+  }
+}
+
+static inline tensor_status begin_reads(tn_tensor *const *inputs, int count, const tn_storage *written) {
+  for (int place = 0; place < count; place++) {
+    if (inputs[place]->is_number || inputs[place]->storage == written) continue;
+    if (tn_begin_read(inputs[place]->storage) == TENSOR_OK) continue;
+    end_reads(inputs, place, written);
+    return TENSOR_ERROR_BUSY;
+  }
+  return TENSOR_OK;
+}
+
+// ---- Running ----
+
+static tensor_status run_with_temporaries(const tn_call *call, tn_tensor *result, tn_recording *state) {
+  bool was_marked = state->is_marked, was_running = state->is_running;
+  state->is_marked = state->is_running = true;
+  size_t mark = tn_temporaries_mark();
+  tensor_status status = call->op->run(call, result);
+  tn_temporaries_release(mark);
+  state->is_marked = was_marked;
+  state->is_running = was_running;
+  return status;
+}
+
+static inline tensor_status run(const tn_call *call, tn_tensor *result, tn_recording *state) {
+  // A pointwise op runs one program and calls no other op.
+  if (call->op->is_pointwise) return call->op->run(call, result);
+  return result->layout.count ? run_with_temporaries(call, result, state) : TENSOR_OK;
+}
+
+static inline bool must_resolve(const tn_call *call, int place) {
+  return call->inputs[place]->is_conjugated && !call->op->reads_conjugates;
+}
+
+// ---- A new result ----
+
+static tn_tensor *apply_view(tn_call *call) {
+  tn_tensor *x = call->inputs[0];
+  call->dtype = x->dtype;
+  call->is_conjugated = x->is_conjugated;
+  tn_layout_copy(&call->layout, &x->layout);
+  if (call->op->rule(call) != TENSOR_OK) return NULL;
+  bool detaches = tn_requires_grad(x) && tn_is_paused(tn_recording_state());
+  return (detaches ? tn_tensor_alias : tn_tensor_view)(x, &call->layout, call->is_conjugated);
+}
+
+static tn_tensor *apply_composite(const tn_call *call) {
+  size_t mark = tn_temporaries_mark();
+  tn_tensor *result = tn_retain(call->op->compose(call));
+  tn_temporaries_release(mark);
+  return result;
+}
+
+static tn_tensor *apply_resolved(tn_call *call) {
+  size_t mark = tn_temporaries_mark();
+  for (int place = 0; place < call->op->input_count; place++) {
+    if (must_resolve(call, place)) call->inputs[place] = tn_copy(call->inputs[place]);
+  }
+  tn_tensor *result = tn_apply(call->op, call->inputs, call->options);
+  tn_temporaries_release(mark);
+  return result;
+}
+
+static inline tn_tensor *compute(const tn_call *call, tn_recording *state) {
+  tn_tensor *result = tn_tensor_new(&call->layout, call->dtype, call->device);
+  if (!result) return NULL;
+  tensor_status status = run(call, result, state);
+  if (status == TENSOR_OK && tn_is_recording(state) && tn_call_needs_gradient(call)) {
+    status = tn_record_call(call, result);
+  }
+  if (status == TENSOR_OK) return result;
+  tn_release(result);
+  return NULL;
+}
+
+tn_tensor *tn_apply(const tn_op *op, tn_tensor *const *inputs, const void *options) {
+  tn_call call;
+  if (start_call(&call, op, inputs, options) != TENSOR_OK) return NULL;
+  if (op->kind == TN_OP_VIEW) return apply_view(&call);
+  if (op->kind == TN_OP_COMPOSITE) return apply_composite(&call);
+  if (op->rule(&call) != TENSOR_OK) return NULL;
+  for (int place = 0; place < op->input_count; place++) {
+    if (must_resolve(&call, place)) return apply_resolved(&call);
+  }
+
+  tn_recording *state = tn_recording_state();
+  int to_mark = state->is_marked ? 0 : op->input_count;
+  if (begin_reads(inputs, to_mark, NULL) != TENSOR_OK) return NULL;
+  tn_tensor *result = compute(&call, state);
+  end_reads(inputs, to_mark, NULL);
+  return result;
+}
+
+// ---- An existing destination ----
+
+static tensor_status check_destination(const tn_call *call, const tn_tensor *destination) {
+  const tn_layout *layout = &destination->layout;
+  if (destination->storage->memory.read_only) {
+    return tn_fail(TENSOR_ERROR_READ_ONLY, "the destination %s is read-only", tn_describe(destination).text);
+  }
+  if (!destination->is_row_major && tn_layout_repeats(layout)) {
+    return tn_fail(TENSOR_ERROR_READ_ONLY, "the destination %s repeats its elements, as a broadcast does",
+                   tn_describe(destination).text);
+  }
+  if (!(call->op->is_pointwise ? tn_broadcasts_to : tn_same_shape)(&call->layout, layout)) {
+    return tn_fail(TENSOR_ERROR_SHAPE, "the result %s does not fit the destination %s",
+                   tn_shape_text(&call->layout).text, tn_describe(destination).text);
+  }
+  if (!call->op->casts_freely && tn_dtype_level(call->dtype) > tn_dtype_level(destination->dtype)) {
+    return tn_fail(TENSOR_ERROR_DTYPE, "the result is %s, which a destination of %s cannot hold",
+                   tn_dtype_name(call->dtype), tn_dtype_name(destination->dtype));
+  }
+  for (int place = 0; place < call->op->input_count; place++) {
+    if (!call->inputs[place]->is_number) return tn_check_same_device(call->device, tn_device(destination));
+  }
+  return TENSOR_OK;
+}
+
+static bool same_places(const tn_tensor *a, const tn_tensor *b) {
+  return a == b || (tn_data(a) == tn_data(b) && tn_item_bytes(a->dtype) == tn_item_bytes(b->dtype) &&
+                    tn_same_shape(&a->layout, &b->layout) && tn_same_strides(&a->layout, &b->layout));
+}
+
+static tensor_status write_values(tn_call *call, tn_tensor *destination, tn_recording *state) {
+  const tn_op *op = call->op;
+  if (!op->is_pointwise && (destination->dtype != call->dtype || destination->is_conjugated)) {
+    return tn_copy_into(destination, tn_temporary(tn_apply(op, call->inputs, call->options)));
+  }
+  for (int place = 0; place < op->input_count; place++) {
+    tn_tensor *input = call->inputs[place];
+    bool is_overwritten = !(op->is_pointwise && same_places(input, destination)) && tn_may_overlap(input, destination);
+    if (!is_overwritten && !must_resolve(call, place)) continue;
+    call->inputs[place] = tn_copy(input);
+    if (!call->inputs[place]) return tn_error_status();
+  }
+  TN_TRY(run(call, destination, state));
+  tn_count_write(destination->storage);
+  return TENSOR_OK;
+}
+
+static tensor_status write_unrecorded(tn_call *call, tn_tensor *destination, tn_recording *state) {
+  bool was_running = state->is_running;
+  state->is_running = true;
+  tensor_status status = write_values(call, destination, state);
+  state->is_running = was_running;
+  return status;
+}
+
+// The result is computed and recorded as usual, and then copied in, which gives the destination's base a new entry.
+static tensor_status write_recorded(tn_call *call, tn_tensor *destination, tn_recording *state) {
+  TN_TRY(tn_check_recorded_write(destination));
+  const tn_op *copy = &tn_ops[TN_OP_ID_COPY];
+  unsigned saved = tn_values_to_save(call);
+  bool uses_destination = false;
+  for (int place = 0; place < call->op->input_count; place++) {
+    tn_tensor *input = call->inputs[place];
+    uses_destination |= tn_root(input) == tn_root(destination) && tn_input_needs_gradient(call, place);
+    bool would_change = input->storage == destination->storage || tn_may_overlap(input, destination);
+    if (saved >> place & 1 && would_change) call->inputs[place] = tn_copy(input);
+  }
+  tn_tensor *value = call->op == copy ? call->inputs[0] : tn_temporary(tn_apply(call->op, call->inputs, call->options));
+  TN_TRY(start_call(call, copy, &value, NULL));
+  tn_entry *entry = tn_entry_for_write(destination, value, uses_destination);
+  if (!entry) return TENSOR_ERROR_MEMORY;
+  tensor_status status = write_unrecorded(call, destination, state);
+  if (status == TENSOR_OK) {
+    tn_entry_attach(entry, tn_root(destination));
+  } else {
+    tn_entry_release(entry);
+  }
+  return status;
+}
+
+static tensor_status write_marked(tn_call *call, tn_tensor *destination, tn_recording *state) {
+  bool is_recorded = tn_is_recording(state) && tn_is_inexact(destination->dtype) &&
+                     (tn_requires_grad(destination) || tn_call_needs_gradient(call));
+  bool was_marked = state->is_marked;
+  state->is_marked = true;
+  size_t mark = tn_temporaries_mark();
+  tensor_status status = (is_recorded ? write_recorded : write_unrecorded)(call, destination, state);
+  tn_temporaries_release(mark);
+  state->is_marked = was_marked;
+  return status;
+}
+
+tensor_status tn_apply_into(const tn_op *op, tn_tensor *destination, tn_tensor *const *inputs, const void *options) {
+  if (!destination) return tn_error_status();
+  tn_call call;
+  TN_TRY(start_call(&call, op, inputs, options));
+  TN_TRY(op->rule(&call));
+  TN_TRY(check_destination(&call, destination));
+
+  tn_recording *state = tn_recording_state();
+  if (state->is_marked) return write_marked(&call, destination, state);
+  tn_storage *storage = destination->storage;
+  TN_TRY(tn_begin_write(storage));
+  tensor_status status = begin_reads(inputs, op->input_count, storage);
+  if (status == TENSOR_OK) {
+    status = write_marked(&call, destination, state);
+    end_reads(inputs, op->input_count, storage);
+  }
+  tn_end_write(storage);
+  return status;
+}

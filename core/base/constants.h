@@ -1,0 +1,82 @@
+// The constants that the core shares with its callers. The public header holds a copy, under the same guard.
+#ifndef TENUTO_CONSTANTS
+#define TENUTO_CONSTANTS
+
+#include <stdint.h>
+
+/* ---- Constants ---- */
+
+/** What a call came to. Anything but TENSOR_OK has its message in tensor_last_error(). */
+typedef int32_t tensor_status;
+enum {
+  TENSOR_OK = 0,
+  TENSOR_ERROR_ARGUMENT = 1,  /* a value that the function has no meaning for */
+  TENSOR_ERROR_SHAPE = 2,     /* sizes that do not agree, or that overflow */
+  TENSOR_ERROR_DTYPE = 3,     /* a dtype that is unknown, or that the operation does not take */
+  TENSOR_ERROR_INDEX = 4,     /* an axis or index out of range */
+  TENSOR_ERROR_OVERFLOW = 5,  /* a number that does not fit its dtype */
+  TENSOR_ERROR_DEVICE = 6,    /* a device that is missing or failed, or operands on different devices */
+  TENSOR_ERROR_HANDLE = 7,    /* a handle that is released, of another kind, or was never given out */
+  TENSOR_ERROR_MEMORY = 8,    /* an allocation failed */
+  TENSOR_ERROR_READ_ONLY = 9, /* a write to read-only memory, or through a broadcast */
+  TENSOR_ERROR_BUSY = 10,     /* a write that conflicts with another thread's use of the same storage */
+  TENSOR_ERROR_TAPE = 11      /* a gradient that cannot be recorded or computed */
+};
+
+/** The type of a tensor's elements. Values below 128 are kept for quantized blocks, which use ggml's ids. */
+typedef int32_t tensor_dtype_t;
+enum {
+  TENSOR_DEFAULT_DTYPE = -1, /* as an argument: float32 or int64, whichever suits the values */
+  TENSOR_BOOL = 128,         /* one byte */
+  TENSOR_I8 = 129,
+  TENSOR_I16 = 130,
+  TENSOR_I32 = 131,
+  TENSOR_I64 = 132,
+  TENSOR_U8 = 133,
+  TENSOR_U16 = 134,
+  TENSOR_U32 = 135,
+  TENSOR_U64 = 136,
+  TENSOR_F16 = 137,
+  TENSOR_BF16 = 138,
+  TENSOR_F32 = 139,
+  TENSOR_F64 = 140,
+  TENSOR_C64 = 141, /* two float32: the real part, then the imaginary */
+  TENSOR_C128 = 142
+};
+
+/** What a dtype's elements are. */
+enum {
+  TENSOR_KIND_BOOL = 0,
+  TENSOR_KIND_SIGNED = 1,
+  TENSOR_KIND_UNSIGNED = 2,
+  TENSOR_KIND_REAL = 3,
+  TENSOR_KIND_COMPLEX = 4
+};
+
+/** Where a tensor's elements are: TENSOR_CPU, or tensor_cuda(n). */
+typedef int32_t tensor_device_t;
+enum { TENSOR_CPU = 0 };
+
+enum {
+  TENSOR_MAX_RANK = 32,
+  TENSOR_ALL_AXES = -1 /* as the length of a list of axes: every axis */
+};
+
+/** An item of tensor_index is four int64: one of these kinds, then start, stop and step. */
+enum {
+  TENSOR_INDEX_AT = 0,       /* the position `start`; the axis goes */
+  TENSOR_INDEX_RANGE = 1,    /* from `start` up to but excluding `stop`, by `step` */
+  TENSOR_INDEX_NEW_AXIS = 2, /* a new axis of size 1 */
+  TENSOR_INDEX_ELLIPSIS = 3  /* all the axes that the other items leave over */
+};
+
+/** As a slice's start or stop: as far as the axis goes in that direction. */
+#define TENSOR_NO_BOUND INT64_MIN
+
+/** Flags of tape_backward_with. */
+enum {
+  TAPE_KEEP = 1,  /* keep the saved values, for another pass */
+  TAPE_RECORD = 2 /* record the pass itself, for higher derivatives; this keeps the saved values too */
+};
+
+#endif

@@ -1,0 +1,34 @@
+#include "core/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MESSAGE_BYTES = 768 };
+
+static _Thread_local tensor_status last_status;
+static _Thread_local char message[MESSAGE_BYTES];
+
+tensor_status tn_fail(tensor_status status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  last_status = status;
+  return status;
+}
+
+tensor_status tn_blame(const char *operation) {
+  char cause[MESSAGE_BYTES];
+  memcpy(cause, message, sizeof cause);
+  return tn_fail(last_status, "%s: %s", operation, cause);
+}
+
+tensor_status tn_error_status(void) { return last_status; }
+
+const char *tn_error_message(void) { return message; }
+
+void tn_error_clear(void) {
+  last_status = TENSOR_OK;
+  message[0] = '\0';
+}

@@ -1,0 +1,29 @@
+// The calling thread's last error.
+#ifndef TENUTO_CORE_BASE_ERROR_H
+#define TENUTO_CORE_BASE_ERROR_H
+
+#include <stddef.h>
+
+#include "core/base/constants.h"
+
+// Records the cause of a failure and returns `status`.
+tensor_status tn_fail(tensor_status status, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+
+// The same, for a function that returns a pointer.
+#define tn_fail_null(...) (tn_fail(__VA_ARGS__), NULL)
+
+// Puts "operation: " before the message, on the way out of that operation. Returns the status.
+tensor_status tn_blame(const char *operation) __attribute__((cold));
+
+tensor_status tn_error_status(void);
+const char *tn_error_message(void);
+void tn_error_clear(void);
+
+// Returns from the enclosing function if `call` failed.
+#define TN_TRY(call)                                           \
+  do {                                                         \
+    tensor_status tried = (call);                              \
+    if (__builtin_expect(tried != TENSOR_OK, 0)) return tried; \
+  } while (0)
+
+#endif

@@ -1,0 +1,9 @@
+#ifndef TENUTO_CORE_BASE_SERIAL_H
+#define TENUTO_CORE_BASE_SERIAL_H
+
+#include <stdint.h>
+
+// A number above 0 that no other call in this process gives.
+uint64_t tn_new_serial(void);
+
+#endif

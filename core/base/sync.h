@@ -1,0 +1,49 @@
+// Reference counts, a lock for a few instructions, and clean-up when a thread ends.
+#ifndef TENUTO_CORE_BASE_SYNC_H
+#define TENUTO_CORE_BASE_SYNC_H
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef _Atomic(int64_t) tn_references;
+
+static inline void tn_reference_add(tn_references *count) { atomic_fetch_add_explicit(count, 1, memory_order_relaxed); }
+
+static inline bool tn_reference_is_only(tn_references *count) {
+  return atomic_load_explicit(count, memory_order_acquire) == 1;
+}
+
+// Returns true if that was the last one. A sole owner has nobody to race with, and skips the locked instruction.
+static inline bool tn_reference_drop(tn_references *count) {
+  return tn_reference_is_only(count) || atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1;
+}
+
+typedef _Atomic(bool) tn_spin_lock;
+
+static inline void tn_lock(tn_spin_lock *lock) {
+  while (atomic_exchange_explicit(lock, true, memory_order_acquire)) sched_yield();
+}
+
+static inline void tn_unlock(tn_spin_lock *lock) { atomic_store_explicit(lock, false, memory_order_release); }
+
+// The address of a thread-local variable. In a shared library each lookup is a call, which the compiler would repeat
+// at every use unless the address is hidden from it.
+#define TN_THREAD_LOCAL(variable)      \
+  __extension__({                      \
+    __auto_type address = &(variable); \
+    __asm__("" : "+r"(address));       \
+    address;                           \
+  })
+
+// Lives in a module's thread-local state.
+typedef struct tn_exit_hook {
+  void (*clean_up)(void);
+  struct tn_exit_hook *next;
+} tn_exit_hook;
+
+// Has `clean_up` called when this thread ends. Does nothing if the hook is waiting already.
+void tn_at_thread_exit(tn_exit_hook *hook, void (*clean_up)(void));
+
+#endif

@@ -1,0 +1,168 @@
+#include "core/io/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/backend.h"
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "core/io/host.h"
+
+enum {
+  WHOLE_UP_TO = 1000,  // elements
+  MOST_SHOWN = 1300,
+  EDGE_ITEMS = 3,
+  LINE_WIDTH = 100,
+  INDENT = sizeof "tensor(" - 1,
+};
+
+typedef struct {
+  char text[48];
+} cell;
+
+typedef struct {
+  tn_tensor *tensor;
+  int64_t shown[TENSOR_MAX_RANK];  // along each axis: half from its start, and half from its end
+  cell *cells, *next;
+  int width;
+  char *buffer;
+  size_t capacity, length, line_start;
+} printer;
+
+__attribute__((format(printf, 2, 3))) static void print(printer *self, const char *format, ...) {
+  size_t room = self->length < self->capacity ? self->capacity - self->length : 0;
+  va_list arguments;
+  va_start(arguments, format);
+  self->length += (size_t)vsnprintf(room ? self->buffer + self->length : NULL, room, format, arguments);
+  va_end(arguments);
+}
+
+// Returns how many elements are shown. The last axes come first, since they keep a row readable.
+static int64_t choose_shown(printer *self) {
+  const tn_layout *layout = &self->tensor->layout;
+  int64_t count = 1;
+  for (int axis = layout->rank; axis--;) {
+    int64_t shown = layout->axes[axis].size;
+    if (layout->count > WHOLE_UP_TO) shown = tn_smaller(shown, tn_smaller(2 * (int64_t)EDGE_ITEMS, MOST_SHOWN / count));
+    count *= self->shown[axis] = shown;
+  }
+  return count;
+}
+
+// The same in every locale.
+static void use_decimal_point(char *text) {
+  char *to = text;
+  for (const char *from = text; *from; from++) {
+    bool is_plain = strchr("0123456789+-einfaj", *from) != NULL;
+    if (is_plain || to[-1] != '.') *to++ = (char)(is_plain ? *from : '.');
+  }
+  *to = '\0';
+}
+
+static double without_nan_sign(double x) { return isnan(x) ? fabs(x) : x; }
+
+static tensor_status fill_cell(cell *target, tn_tensor *element) {
+  union {
+    int64_t whole;
+    uint64_t natural;
+    double parts[2];
+  } value;
+  tn_dtype dtype = element->dtype;
+  tn_dtype widest = tn_is_inexact(dtype) ? TN_C128 : dtype == TN_U64 ? TN_U64 : TN_I64;
+  TN_TRY(tn_read(element, widest, &value, (size_t)tn_item_bytes(widest)));
+  if (tn_is_inexact(dtype)) {
+    int digits = tn_is_half(dtype) ? 4 : tn_real_dtype(dtype) == TN_F32 ? 6 : 9;
+    size_t length = (size_t)snprintf(target->text, sizeof *target, "%.*g", digits, without_nan_sign(value.parts[0]));
+    if (tn_is_complex(dtype)) {
+      snprintf(target->text + length, sizeof *target - length, "%+.*gj", digits, without_nan_sign(value.parts[1]));
+    }
+    use_decimal_point(target->text);
+  } else if (dtype == TN_BOOL) {
+    snprintf(target->text, sizeof *target, "%s", value.whole ? "true" : "false");
+  } else if (dtype == TN_U64) {
+    snprintf(target->text, sizeof *target, "%" PRIu64, value.natural);
+  } else {
+    snprintf(target->text, sizeof *target, "%" PRId64, value.whole);
+  }
+  return TENSOR_OK;
+}
+
+static int64_t leading(const printer *self, int axis) { return (self->shown[axis] + 1) / 2; }
+
+static tensor_status fill_cells(printer *self, int64_t count) {
+  const tn_layout *layout = &self->tensor->layout;
+  for (int64_t place = 0; place < count; place++) {
+    tn_layout one = {.offset = layout->offset, .count = 1};
+    int64_t rest = place;
+    for (int axis = layout->rank; axis--; rest /= self->shown[axis]) {
+      int64_t index = rest % self->shown[axis];
+      if (index >= leading(self, axis)) index += layout->axes[axis].size - self->shown[axis];
+      one.offset += index * layout->axes[axis].stride;
+    }
+    tn_tensor *element = tn_tensor_alias(self->tensor, &one, self->tensor->is_conjugated);
+    tensor_status status = element ? fill_cell(&self->cells[place], element) : TENSOR_ERROR_MEMORY;
+    tn_release(element);
+    TN_TRY(status);
+    self->width = (int)tn_larger(self->width, (int64_t)strlen(self->cells[place].text));
+  }
+  return TENSOR_OK;
+}
+
+static void separate(printer *self, int axis) {
+  int inner_axes = self->tensor->layout.rank - 1 - axis;
+  if (inner_axes == 0 && self->length - self->line_start + (size_t)self->width + 3 <= LINE_WIDTH) {
+    print(self, ", ");
+    return;
+  }
+  print(self, inner_axes > 1 ? ",\n\n" : ",\n");
+  self->line_start = self->length;
+  print(self, "%*s", INDENT + axis + 1, "");
+}
+
+static void print_axis(printer *self, int axis) {
+  const tn_layout *layout = &self->tensor->layout;
+  if (axis == layout->rank) {
+    print(self, "%*s", self->width, self->next++->text);
+    return;
+  }
+  print(self, "[");
+  for (int64_t index = 0; index < self->shown[axis]; index++) {
+    if (index) separate(self, axis);
+    print_axis(self, axis + 1);
+    if (index + 1 == leading(self, axis) && self->shown[axis] < layout->axes[axis].size) {
+      separate(self, axis);
+      print(self, "...");
+    }
+  }
+  print(self, "]");
+}
+
+static void print_tensor(printer *self, int64_t shown) {
+  tn_tensor *tensor = self->tensor;
+  print(self, "tensor(");
+  if (shown) {
+    print_axis(self, 0);
+  } else {
+    print(self, "[]");
+  }
+  if (shown < tensor->layout.count || !shown) print(self, ", shape=%s", tn_shape_text(&tensor->layout).text);
+  print(self, ", dtype=%s", tn_dtype_name(tensor->dtype));
+  if (tn_device(tensor) != TENSOR_CPU) print(self, ", device=%s", tn_device_text(tn_device(tensor)).text);
+  if (tn_requires_grad(tensor)) print(self, ", requires_grad");
+  if (tn_name_of(tensor)) print(self, ", name=\"%s\"", tn_name_of(tensor));
+  print(self, ")");
+}
+
+int64_t tn_format(tn_tensor *tensor, char *buffer, size_t capacity) {
+  printer self = {.tensor = tensor, .capacity = capacity};
+  self.buffer = buffer;
+  int64_t shown = choose_shown(&self);
+  self.next = self.cells = tn_allocate((size_t)shown * sizeof(cell));
+  bool succeeded = self.cells && fill_cells(&self, shown) == TENSOR_OK;
+  if (succeeded) print_tensor(&self, shown);
+  tn_free(self.cells, (size_t)shown * sizeof(cell));
+  return succeeded ? (int64_t)self.length : -1;
+}

@@ -1,0 +1,18 @@
+// Moves elements between tensors and a caller's memory.
+#ifndef TENUTO_CORE_IO_HOST_H
+#define TENUTO_CORE_IO_HOST_H
+
+#include "core/tensor/tensor.h"
+
+// A tensor over borrowed memory, whose `data` is the element with all indices 0. NULL strides mean row-major.
+tn_tensor *tn_wrap(tn_memory memory, tn_dtype dtype, tn_list shape, const int64_t *strides);
+
+// These copy in row-major order, and convert to or from the buffer's dtype.
+tensor_status tn_read(tn_tensor *tensor, tn_dtype dtype, void *buffer, size_t bytes);
+tensor_status tn_write(tn_tensor *tensor, tn_dtype dtype, const void *buffer, size_t bytes);
+
+// A new tensor of the numbers in a buffer. As with plain numbers, one that an integer dtype cannot hold is an error.
+tn_tensor *tn_from_numbers(tn_dtype held_as, const void *numbers, size_t bytes, tn_list shape, tn_dtype dtype,
+                           tensor_device_t device);
+
+#endif

@@ -1,0 +1,71 @@
+// The rule and the run of every elementwise row.
+#include "core/ops/elementwise.h"
+
+#include "core/ops/program.h"
+#include "core/ops/table.h"
+
+static tensor_status shapes_differ(const tn_call *call) {
+  tn_tensor *const *inputs = call->inputs;
+  if (call->op->input_count == 2) {
+    return tn_fail(TENSOR_ERROR_SHAPE, "shapes do not broadcast: %s and %s", tn_describe(inputs[0]).text,
+                   tn_describe(inputs[1]).text);
+  }
+  return tn_fail(TENSOR_ERROR_SHAPE, "shapes do not broadcast: %s, %s and %s", tn_describe(inputs[0]).text,
+                 tn_describe(inputs[1]).text, tn_describe(inputs[2]).text);
+}
+
+// The input whose order the result takes, or NULL for row-major.
+static const tn_layout *model_for_order(const tn_call *call) {
+  const tn_layout *model = NULL;
+  for (int place = call->op->input_count; place--;) {
+    const tn_tensor *input = call->inputs[place];
+    if (input->layout.count != call->layout.count || input->layout.rank != call->layout.rank) continue;
+    if (input->is_row_major) return NULL;
+    if (!tn_layout_repeats(&input->layout)) model = &input->layout;
+  }
+  return model;
+}
+
+tensor_status tn_pointwise_layout(tn_call *call) {
+  tn_layout *layout = &call->layout;
+  tn_layout_copy(layout, &call->inputs[0]->layout);
+  bool like_first = call->inputs[0]->is_row_major;
+  for (int place = 1; place < call->op->input_count; place++) {
+    const tn_layout *other = &call->inputs[place]->layout;
+    if (other->rank == 0 || tn_same_shape(layout, other)) continue;
+    if (!tn_broadcast_with(layout, other)) return shapes_differ(call);
+    like_first = false;
+  }
+  layout->offset = 0;
+  if (like_first) return TENSOR_OK;
+
+  TN_TRY(tn_layout_row_major(layout));
+  const tn_layout *model = model_for_order(call);
+  if (!model) return TENSOR_OK;
+  int order[TENSOR_MAX_RANK];
+  tn_layout_order(model, order);
+  int64_t stride = 1;
+  for (int place = 0; place < layout->rank; place++) {
+    layout->axes[order[place]].stride = stride;
+    stride *= layout->axes[order[place]].size;
+  }
+  return TENSOR_OK;
+}
+
+tensor_status tn_elementwise_rule(tn_call *call) {
+  tn_type types[TN_MAX_INPUTS] = {0};
+  for (int place = 0; place < call->op->input_count; place++) types[place] = tn_type_of(call->inputs[place]);
+  TN_TRY(tn_elementwise_dtypes(call->op, types, &call->operand_dtype, &call->dtype));
+  return tn_pointwise_layout(call);
+}
+
+tensor_status tn_elementwise_run(const tn_call *call, tn_tensor *result) {
+  tn_builder builder;
+  tn_program_start(&builder);
+  tn_value operands[TN_MAX_INPUTS];
+  for (int place = 0; place < call->op->input_count; place++) {
+    operands[place] = tn_program_input(&builder, call->inputs[place]);
+  }
+  tn_value value = tn_program_compute(&builder, call->op, operands, call->operand_dtype, call->dtype);
+  return tn_program_run(&builder, value, result);
+}

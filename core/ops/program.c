@@ -1,0 +1,97 @@
+#include "core/ops/program.h"
+
+#include "core/ops/table.h"
+
+static inline void note(tn_builder *builder, tensor_status status) {
+  if (builder->status == TENSOR_OK) builder->status = status;
+}
+
+// Appends an instruction, whose register becomes that of `value`.
+static inline tn_instruction *emit(tn_builder *builder, tn_instruction_kind kind, tn_dtype dtype, tn_value *value) {
+  tn_program *program = &builder->program;
+  if (program->length == TN_MAX_INSTRUCTIONS) {
+    note(builder, tn_fail(TENSOR_ERROR_ARGUMENT, "an expression needs over %d instructions", TN_MAX_INSTRUCTIONS));
+    program->length--;
+  }
+  tn_instruction *instruction = &program->instructions[program->length];
+  *instruction = (tn_instruction){.kind = kind, .dtype = dtype, .operands = {value->register_index}};
+  value->register_index = (uint8_t)program->length++;
+  return instruction;
+}
+
+static inline tn_dtype register_dtype(const tn_builder *builder, tn_value value) {
+  return builder->program.instructions[value.register_index].dtype;
+}
+
+static tn_value conjugated(tn_builder *builder, tn_value value) {
+  return tn_program_compute(builder, &tn_ops[TN_OP_ID_CONJ], &value, value.type.dtype, value.type.dtype);
+}
+
+tn_value tn_program_input(tn_builder *builder, const tn_tensor *tensor) {
+  if (tensor->is_number) return tn_program_number(tensor->dtype, tn_data(tensor));
+  tn_value value = {.type = {tensor->dtype, false}};
+  emit(builder, TN_LOAD, tensor->dtype, &value)->tensor = tensor;
+  return tensor->is_conjugated ? conjugated(builder, value) : value;
+}
+
+// A number is rounded to `dtype` even where the register is wider.
+static tn_value converted(tn_builder *builder, tn_value value, tn_dtype dtype, tn_dtype held_as) {
+  if (value.type.is_number) {
+    tn_dtype from = value.type.dtype;
+    char *constant = emit(builder, TN_CONSTANT, held_as, &value)->constant;
+    note(builder, tn_check_fits(from, value.number, dtype));
+    tn_cast_one(from, value.number, dtype, constant);
+    if (held_as != dtype) tn_cast_one(dtype, constant, held_as, constant);
+  } else if (register_dtype(builder, value) != held_as) {
+    tn_dtype from = register_dtype(builder, value);
+    emit(builder, TN_CAST, held_as, &value)->operand_dtype = from;
+    builder->program.cost++;
+  }
+  value.type = (tn_type){dtype, false};
+  return value;
+}
+
+tn_value tn_program_cast(tn_builder *builder, tn_value value, tn_dtype dtype) {
+  if (!value.type.is_number && value.type.dtype == dtype && !tn_is_half(dtype)) return value;
+  return converted(builder, value, dtype, tn_working_dtype(dtype));
+}
+
+tn_value tn_program_compute(tn_builder *builder, const tn_op *op, const tn_value *operands, tn_dtype operand_dtype,
+                            tn_dtype result_dtype) {
+  uint8_t registers[TN_MAX_INPUTS] = {0};
+  for (int place = 0; place < op->input_count; place++) {
+    tn_dtype dtype = op->typing == TN_TYPING_SELECT && place == 0 ? TN_BOOL : operand_dtype;
+    registers[place] = tn_program_cast(builder, operands[place], dtype).register_index;
+  }
+  tn_value result = {.type = {result_dtype, false}, .register_index = registers[0]};
+  if (tn_dtype_in(tn_working_dtype(operand_dtype), op->identity_dtypes)) return result;
+
+  tn_instruction *instruction = emit(builder, TN_COMPUTE, tn_working_dtype(result_dtype), &result);
+  instruction->op = (uint16_t)(op - tn_ops);
+  instruction->operand_dtype = tn_working_dtype(operand_dtype);
+  for (int place = 0; place < TN_MAX_INPUTS; place++) instruction->operands[place] = registers[place];
+  builder->program.cost += op->cost * (tn_is_complex(operand_dtype) ? 4 * op->cost : 1);
+  return result;
+}
+
+tn_value tn_program_apply(tn_builder *builder, const tn_op *op, const tn_value *operands) {
+  tn_type types[TN_MAX_INPUTS] = {0};
+  for (int place = 0; place < op->input_count; place++) types[place] = operands[place].type;
+  tn_dtype operand_dtype = TN_BOOL, result_dtype = TN_BOOL;
+  note(builder, tn_elementwise_dtypes(op, types, &operand_dtype, &result_dtype));
+  return tn_program_compute(builder, op, operands, operand_dtype, result_dtype);
+}
+
+tensor_status tn_program_run(tn_builder *builder, tn_value result, const tn_tensor *output) {
+  result = converted(builder, result, output->dtype, output->dtype);
+  if (output->is_conjugated) result = conjugated(builder, result);
+  if (builder->status != TENSOR_OK || output->layout.count == 0) return builder->status;
+  builder->program.length = result.register_index + 1;
+  return tn_backend_of(tn_device(output))->map(&builder->program, output);
+}
+
+tensor_status tn_fill_with(const tn_tensor *output, int64_t value) {
+  tn_builder builder;
+  tn_program_start(&builder);
+  return tn_program_run(&builder, tn_program_number(TN_I64, &value), output);
+}

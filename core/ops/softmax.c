@@ -1,0 +1,49 @@
+#include "core/ops/elementwise.h"
+#include "core/ops/table.h"
+#include "core/ops/typing.h"
+
+tensor_status tn_softmax_rule(tn_call *call) {
+  const tn_softmax_options *options = call->options;
+  const tn_tensor *x = call->inputs[0];
+  int axis;
+  call->dtype = x->dtype;
+  TN_TRY(tn_check_dtype(call->op, x->dtype));
+  TN_TRY(tn_axis_resolve(options->axis, x->layout.rank ? x->layout.rank : 1, &axis));
+  return tn_pointwise_layout(call);
+}
+
+// A single number counts as a vector of one.
+static tn_list along(const tn_softmax_options *options, const tn_tensor *x) {
+  return (tn_list){&options->axis, x->layout.rank > 0};
+}
+
+static tensor_status normalise(const tn_call *call, bool logarithm, tn_tensor *result) {
+  const tn_softmax_options *options = call->options;
+  const tn_backend *backend = tn_backend_of(call->device);
+  tn_tensor *x = call->inputs[0];
+  if (backend->softmax && x->layout.rank > 0) {
+    int axis = (int)(options->axis < 0 ? options->axis + x->layout.rank : options->axis);
+    tensor_status status = backend->softmax(x, axis, logarithm, result);
+    if (status != TN_DECLINED) return status;
+  }
+  tn_list axis = along(options, x);
+  if (tn_is_half(x->dtype)) x = tn_astype(x, TN_F32);
+  tn_tensor *shifted = tn_subtract(x, tn_max(x, axis, true));
+  tn_tensor *exponentials = tn_exp(shifted);
+  tn_tensor *total = tn_sum(exponentials, axis, true);
+  return logarithm ? tn_subtract_into(result, shifted, tn_log(total)) : tn_divide_into(result, exponentials, total);
+}
+
+tensor_status tn_softmax_run(const tn_call *call, tn_tensor *result) { return normalise(call, false, result); }
+
+tn_tensor *tn_softmax_gradient(const tn_backward_call *call) {
+  tn_tensor *expected = tn_sum(tn_multiply(call->grad, call->result), along(call->options, call->grad), true);
+  return tn_multiply(call->result, tn_subtract(call->grad, expected));
+}
+
+tensor_status tn_log_softmax_run(const tn_call *call, tn_tensor *result) { return normalise(call, true, result); }
+
+tn_tensor *tn_log_softmax_gradient(const tn_backward_call *call) {
+  tn_tensor *total = tn_sum(call->grad, along(call->options, call->grad), true);
+  return tn_subtract(call->grad, tn_multiply(tn_exp(call->result), total));
+}

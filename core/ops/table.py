@@ -1,0 +1,206 @@
+"""Reads and checks the operation table, core/ops/*.toml. docs/architecture.md describes a row."""
+
+import ast
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BANNER = "Generated from the operation table in core/ops. Do not edit."
+
+
+@dataclass(frozen=True)
+class DType:
+    suffix: str
+    name: str
+    c_type: str
+    kind: str
+
+    @property
+    def constant(self) -> str:
+        return f"TN_{self.suffix.upper()}"
+
+    @property
+    def is_half(self) -> bool:
+        return self.suffix in ("f16", "bf16")
+
+
+DTYPES = [
+    DType("bool", "bool", "uint8_t", "boolean"),
+    *(DType(f"i{bits}", f"int{bits}", f"int{bits}_t", "signed") for bits in (8, 16, 32, 64)),
+    *(DType(f"u{bits}", f"uint{bits}", f"uint{bits}_t", "unsigned") for bits in (8, 16, 32, 64)),
+    DType("f16", "float16", "uint16_t", "real"),
+    DType("bf16", "bfloat16", "uint16_t", "real"),
+    DType("f32", "float32", "float", "real"),
+    DType("f64", "float64", "double", "real"),
+    DType("c64", "complex64", "tn_c64", "complex"),
+    DType("c128", "complex128", "tn_c128", "complex"),
+]
+
+# The names by which a row refers to sets of dtypes, from the narrowest to the widest.
+DTYPE_CLASSES = {
+    **{kind: {kind} for kind in ("boolean", "signed", "unsigned", "real", "complex")},
+    "integer": {"signed", "unsigned"},
+    "inexact": {"real", "complex"},
+    "real_numeric": {"signed", "unsigned", "real"},
+    "numeric": {"signed", "unsigned", "real", "complex"},
+    "ordered": {"boolean", "signed", "unsigned", "real"},
+    "all": {"boolean", "signed", "unsigned", "real", "complex"},
+}
+
+LIST_TYPES = ("Shape", "Axes", "Index")
+OPTION_TYPES = (*LIST_TYPES, "Axis", "Bound", "DType", "Device", "int", "bool")
+NOT_DIFFERENTIABLE = "not differentiable"
+IMPLIED_GRADIENTS = {"view": "through the base", "composite": "through its parts"}
+
+
+class TableError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: str  # "Tensor", or one of OPTION_TYPES
+    default: str | None  # as Python source; the value None stands for all axes, no bound, or the default
+
+
+@dataclass(frozen=True)
+class Gradient:
+    needs: frozenset[str]
+    formula: str | None = None
+    function: str | None = None
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    family: str
+    doc: str
+    since: int
+    kind: str  # elementwise, primitive, view or composite
+    arguments: tuple[Argument, ...]
+    dtypes: str
+    gradients: dict[str, Gradient]
+    rule: str
+    run: str
+    kernels: dict[str, str]
+    typing: str = "same"
+    cost: int = 1
+    traits: tuple[str, ...] = ()
+    operator: str | None = None
+
+    @property
+    def inputs(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.type == "Tensor"]
+
+    @property
+    def options(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.type != "Tensor"]
+
+    @property
+    def is_method(self) -> bool:
+        """Whether its first argument is a tensor."""
+        return self.arguments[0].type == "Tensor"
+
+    @property
+    def has_into(self) -> bool:
+        """Whether it has a form that writes to an existing tensor."""
+        return self.kind in ("elementwise", "primitive") and self.is_method and "no_into" not in self.traits
+
+    @property
+    def has_in_place(self) -> bool:
+        """Whether the bindings offer that form on the first operand, with a trailing underscore."""
+        return self.kind == "elementwise" and self.typing not in ("compare", "select")
+
+    @property
+    def has_all(self) -> bool:
+        """Whether it is a reduction, which has a short C form over all axes."""
+        return [option.type for option in self.options] == ["Axes", "bool"]
+
+    def takes(self, dtype: DType) -> bool:
+        return dtype.kind in DTYPE_CLASSES[self.dtypes]
+
+    def kernel_for(self, dtype: DType) -> str | None:
+        """None where operands of that dtype are refused, or converted before the kernel sees them."""
+        converted = dtype.is_half or (self.typing == "inexact" and dtype.kind not in DTYPE_CLASSES["inexact"])
+        if self.kind != "elementwise" or converted or not self.takes(dtype):
+            return None
+        for name, kinds in DTYPE_CLASSES.items():
+            if name in self.kernels and dtype.kind in kinds:
+                return self.kernels[name]
+        raise TableError(f"{self.name}: no kernel for {dtype.name}")
+
+
+def _arguments(signature: str) -> tuple[Argument, ...]:
+    function = ast.parse(f"def f({signature}): pass").body[0]
+    assert isinstance(function, ast.FunctionDef)
+    parameters, given = function.args.args, [ast.unparse(default) for default in function.args.defaults]
+    defaults = [None] * (len(parameters) - len(given)) + given
+    arguments = tuple(
+        Argument(parameter.arg, ast.unparse(parameter.annotation) if parameter.annotation else "Tensor", default)
+        for parameter, default in zip(parameters, defaults, strict=True)
+    )
+    for argument in arguments:
+        if argument.type not in ("Tensor", *OPTION_TYPES):
+            raise TableError(f"{argument.name} has the unknown type {argument.type}")
+    return arguments
+
+
+def _gradient(entry: str | dict[str, Any], inputs: list[str]) -> Gradient:
+    if isinstance(entry, dict):
+        return Gradient(frozenset(entry["needs"]), function=entry["function"])
+    names = {node.id for node in ast.walk(ast.parse(entry)) if isinstance(node, ast.Name)}
+    return Gradient(frozenset(names & {*inputs, "result"}), formula=entry)
+
+
+def _gradients(kind: str, entries: Any, inputs: list[str]) -> dict[str, Gradient]:
+    if entries == IMPLIED_GRADIENTS.get(kind, NOT_DIFFERENTIABLE):
+        return {}
+    if kind in IMPLIED_GRADIENTS:
+        raise TableError(f'a {kind} has gradient = "{IMPLIED_GRADIENTS[kind]}"')
+    if not isinstance(entries, dict) or set(entries) != set(inputs):
+        raise TableError(f'each of its inputs needs a gradient, or the mark "{NOT_DIFFERENTIABLE}"')
+    return {name: _gradient(entry, inputs) for name, entry in entries.items() if entry != NOT_DIFFERENTIABLE}
+
+
+def parse_row(name: str, family: str, row: dict[str, Any]) -> Op:
+    fields = dict(row)
+    try:
+        kind, arguments = fields["kind"], _arguments(fields.pop("arguments"))
+        if kind not in ("elementwise", "primitive", *IMPLIED_GRADIENTS) or fields["dtypes"] not in DTYPE_CLASSES:
+            raise TableError("its kind or its dtypes are unknown")
+        inputs = [argument.name for argument in arguments if argument.type == "Tensor"]
+        code = "elementwise" if kind == "elementwise" else name
+        return Op(
+            name=name,
+            family=family,
+            arguments=arguments,
+            gradients=_gradients(kind, fields.pop("gradient", None), inputs),
+            rule=fields.pop("rule", code),
+            run=fields.pop("run", code),
+            kernels=fields.pop("kernel", {}),
+            traits=tuple(fields.pop("traits", ())),
+            **fields,
+        )
+    except KeyError as error:
+        raise TableError(f"{name}: the field {error} is missing") from None
+    except (TableError, TypeError, SyntaxError) as error:
+        raise TableError(f"{name}: {error}") from None
+
+
+def load() -> list[Op]:
+    ops = [
+        parse_row(name, path.stem, row)
+        for path in sorted(Path(__file__).parent.glob("*.toml"))
+        for name, row in tomllib.loads(path.read_text()).items()
+    ]
+    names = [op.name for op in ops]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise TableError(f"{', '.join(repeated)}: more than one row")
+    return ops
+
+
+def write(path: str, lines: Iterable[str]) -> None:
+    Path(path).write_text("".join(f"{line}\n" for line in lines))

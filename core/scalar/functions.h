@@ -1,0 +1,32 @@
+// The functions that the kernels of the operation table may call, beyond each other.
+#ifndef TENUTO_CORE_SCALAR_FUNCTIONS_H
+#define TENUTO_CORE_SCALAR_FUNCTIONS_H
+
+#include "core/scalar/bits.h"
+
+// Wraps, so its low bits are right for every width and signedness.
+TN_SCALAR uint64_t tn_integer_power(uint64_t base, uint64_t exponent) {
+  uint64_t power = 1;
+  for (; exponent; exponent >>= 1, base *= base) power *= exponent & 1 ? base : 1;
+  return power;
+}
+
+#define REAL float
+#define BITS uint32_t
+#define COMPLEX tn_c64
+#define R(name) tn_##name##_f32
+#define C(name) tn_##name##_c64
+#define LIBM(name) name##f
+#define BY_WIDTH(for_32, for_64) for_32
+#include "core/scalar/each_width.inc"
+
+#define REAL double
+#define BITS uint64_t
+#define COMPLEX tn_c128
+#define R(name) tn_##name##_f64
+#define C(name) tn_##name##_c128
+#define LIBM(name) name
+#define BY_WIDTH(for_32, for_64) for_64
+#include "core/scalar/each_width.inc"
+
+#endif

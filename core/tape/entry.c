@@ -1,0 +1,66 @@
+#include "core/tape/entry.h"
+
+#include <string.h>
+
+#include "core/base/memory.h"
+
+// Nobody can ask for the gradient of a leaf that has gone. A recorded gradient may also hold its own leaf's entry.
+static void forget(tn_history *history, const tn_tensor *tensor) {
+  tn_entry *entry = (tn_entry *)history;
+  if (entry->kind == TN_ENTRY_LEAF) {
+    tn_tensor *grad = NULL;
+    tn_lock(&entry->lock);
+    if (entry->owner == tensor->id) {
+      grad = entry->grad;
+      entry->grad = NULL;
+      entry->owner = 0;
+    }
+    tn_unlock(&entry->lock);
+    tn_release(grad);
+  }
+  tn_entry_release(entry);
+}
+
+tn_entry *tn_entry_new(tn_entry_kind kind, const tn_tensor *tensor, size_t options_bytes) {
+  size_t own_bytes = offsetof(tn_entry, layout) + tn_layout_bytes(tensor->layout.rank);
+  tn_entry *entry = tn_allocate(own_bytes + options_bytes);
+  if (!entry) return NULL;
+  memset(entry, 0, offsetof(tn_entry, version));
+  entry->history.forget = forget;
+  atomic_init(&entry->references, 1);
+  entry->options = (char *)entry + own_bytes;
+  entry->bytes = (uint32_t)(own_bytes + options_bytes);
+  entry->kind = kind;
+  entry->version = tn_storage_version(tensor->storage);
+  entry->device = tn_device(tensor);
+  entry->dtype = tensor->dtype;
+  entry->is_conjugated = tensor->is_conjugated;
+  tn_layout_copy(&entry->layout, &tensor->layout);
+  return entry;
+}
+
+// A chain can be millions long, so this keeps a list rather than recursing.
+void tn_entry_release(tn_entry *entry) {
+  if (!entry || !tn_reference_drop(&entry->references)) return;
+  while (entry) {
+    tn_entry *next = entry->next_to_free;
+    for (int place = 0; place < TN_MAX_INPUTS; place++) {
+      tn_entry *edge = entry->edges[place];
+      if (!edge || !tn_reference_drop(&edge->references)) continue;
+      edge->next_to_free = next;
+      next = edge;
+    }
+    for (int place = 0; place < TN_MAX_SAVED; place++) {
+      if (entry->saved[place].tensor) tn_release(entry->saved[place].tensor);
+    }
+    tn_free(entry, entry->bytes);
+    entry = next;
+  }
+}
+
+void tn_entry_attach(tn_entry *entry, tn_tensor *root) {
+  tn_history *earlier = atomic_load_explicit(&root->history, memory_order_relaxed);
+  atomic_store_explicit(&root->history, &entry->history, memory_order_release);
+  atomic_store_explicit(&root->requires_grad, true, memory_order_release);
+  if (earlier) earlier->forget(earlier, root);
+}

@@ -1,0 +1,114 @@
+#include "core/tape/record.h"
+
+#include <string.h>
+
+static bool is_out_of_date(const tn_tensor *root) {
+  const tn_entry *entry = tn_entry_of(root);
+  return entry->kind != TN_ENTRY_LEAF && entry->version != tn_storage_version(root->storage);
+}
+
+tn_entry *tn_edge_to(tn_tensor *tensor) {
+  tn_tensor *root = tn_root(tensor);
+  if (is_out_of_date(root)) return tn_entry_new(TN_ENTRY_MISSING, tensor, 0);
+  if (root == tensor) return tn_entry_retain(tn_entry_of(root));
+  tn_entry *view = tn_entry_new(TN_ENTRY_VIEW, tensor, 0);
+  if (view) view->edges[0] = tn_entry_retain(tn_entry_of(root));
+  return view;
+}
+
+static size_t bytes_with_lists(const tn_op *op, const void *options) {
+  size_t bytes = ((size_t)op->options_bytes + 7) & ~(size_t)7;
+  for (const tn_list *list = options; list < (const tn_list *)options + op->list_count; list++) {
+    if (list->length > 0) bytes += (size_t)list->length * sizeof(int64_t);
+  }
+  return bytes;
+}
+
+static void copy_with_lists(const tn_op *op, const void *options, void *copy) {
+  memcpy(copy, options, (size_t)op->options_bytes);
+  int64_t *items = (int64_t *)copy + (op->options_bytes + 7) / 8;
+  for (tn_list *list = copy; list < (tn_list *)copy + op->list_count; list++) {
+    if (list->length <= 0) continue;
+    list->items = memcpy(items, list->items, (size_t)list->length * sizeof(int64_t));
+    items += list->length;
+  }
+}
+
+static tensor_status save(tn_saved *saved, tn_tensor *value) {
+  saved->tensor = tn_tensor_detach(value);
+  saved->version = tn_storage_version(value->storage);
+  if (!saved->tensor) return TENSOR_ERROR_MEMORY;
+  return value->name && tn_name_of(value) ? tn_set_name(saved->tensor, tn_name_of(value)) : TENSOR_OK;
+}
+
+unsigned tn_values_to_save(const tn_call *call) {
+  unsigned values = 0;
+  for (int place = 0; place < call->op->input_count; place++) {
+    if (tn_input_needs_gradient(call, place)) values |= call->op->gradients[place].needs;
+  }
+  return values;
+}
+
+static tensor_status fill_entry(tn_entry *entry, const tn_call *call, tn_tensor *result) {
+  entry->op = call->op;
+  entry->operand_dtype = call->operand_dtype;
+  if (call->options) copy_with_lists(call->op, call->options, entry->options);
+  unsigned values = 0;
+  for (int place = 0; place < call->op->input_count; place++) {
+    if (!tn_input_needs_gradient(call, place)) continue;
+    entry->edges[place] = tn_edge_to(call->inputs[place]);
+    if (!entry->edges[place]) return TENSOR_ERROR_MEMORY;
+    values |= call->op->gradients[place].needs;
+  }
+  for (int place = 0; place < TN_MAX_SAVED; place++) {
+    if (values >> place & 1)
+      TN_TRY(save(&entry->saved[place], place == TN_VALUE_RESULT ? result : call->inputs[place]));
+  }
+  return TENSOR_OK;
+}
+
+tensor_status tn_record_call(const tn_call *call, tn_tensor *result) {
+  tn_entry *entry = tn_entry_new(TN_ENTRY_OP, result, call->options ? bytes_with_lists(call->op, call->options) : 0);
+  if (!entry) return TENSOR_ERROR_MEMORY;
+  tensor_status status = fill_entry(entry, call, result);
+  if (status == TENSOR_OK) {
+    tn_entry_attach(entry, result);
+  } else {
+    tn_entry_release(entry);
+  }
+  return status;
+}
+
+tensor_status tn_check_recorded_write(tn_tensor *destination) {
+  const tn_tensor *root = tn_root(destination);
+  if (root->requires_grad && tn_entry_of(root)->kind == TN_ENTRY_LEAF) {
+    return tn_fail(TENSOR_ERROR_TAPE, "%s is a leaf that requires a gradient; change it with the tape paused (no_grad)",
+                   tn_describe(root).text);
+  }
+  if (tn_layout_repeats(&root->layout)) {
+    return tn_fail(TENSOR_ERROR_TAPE, "the base %s repeats its elements, so it cannot have a gradient",
+                   tn_describe(root).text);
+  }
+  return TENSOR_OK;
+}
+
+tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool value_used_destination) {
+  tn_tensor *root = tn_root(destination);
+  size_t region_bytes = offsetof(tn_region, layout) + tn_layout_bytes(destination->layout.rank);
+  tn_entry *entry = tn_entry_new(TN_ENTRY_WRITE, root, region_bytes);
+  if (!entry) return NULL;
+  entry->version++;
+  tn_region *region = entry->options;
+  region->flips_conjugation = destination->is_conjugated != root->is_conjugated;
+  tn_layout_copy(&region->layout, &destination->layout);
+
+  // Elements that were all overwritten still get their gradient of zeros, unless another is on its way.
+  bool covers = destination->layout.count == root->layout.count;
+  bool keeps_before = root->requires_grad && !(covers && (value_used_destination || is_out_of_date(root)));
+  if ((keeps_before && !(entry->edges[TN_EDGE_BEFORE] = tn_edge_to(root))) ||
+      (tn_requires_grad(value) && !(entry->edges[TN_EDGE_WRITTEN] = tn_edge_to(value)))) {
+    tn_entry_release(entry);
+    return NULL;
+  }
+  return entry;
+}

@@ -1,0 +1,35 @@
+// Adds entries. The caller holds marks on the storages of the tensors that it passes.
+#ifndef TENUTO_CORE_TAPE_RECORD_H
+#define TENUTO_CORE_TAPE_RECORD_H
+
+#include "core/tape/entry.h"
+
+// A new reference to the entry that takes the gradient of a tensor that requires one, or NULL with the error set.
+// A view's is derived from its base's each time, so it is never out of date.
+tn_entry *tn_edge_to(tn_tensor *tensor);
+
+static inline bool tn_input_needs_gradient(const tn_call *call, int place) {
+  return tn_requires_grad(call->inputs[place]) && tn_has_gradient(&call->op->gradients[place]);
+}
+
+static inline bool tn_call_needs_gradient(const tn_call *call) {
+  for (int place = 0; place < call->op->input_count; place++) {
+    if (tn_input_needs_gradient(call, place)) return tn_is_inexact(call->dtype);
+  }
+  return false;
+}
+
+// One bit for each value that recording the call would save.
+unsigned tn_values_to_save(const tn_call *call);
+
+// Gives a fresh result its history.
+tensor_status tn_record_call(const tn_call *call, tn_tensor *result);
+
+// Fails for a destination whose writes cannot be recorded.
+tensor_status tn_check_recorded_write(tn_tensor *destination);
+
+// The entry for the destination's base after `value` has been copied to the destination, to attach once it has.
+// `value_used_destination` says that the old elements get their gradient through the value.
+tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool value_used_destination);
+
+#endif

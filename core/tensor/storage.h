@@ -1,0 +1,67 @@
+// The memory that tensors share.
+#ifndef TENUTO_CORE_TENSOR_STORAGE_H
+#define TENUTO_CORE_TENSOR_STORAGE_H
+
+#include "core/base/error.h"
+#include "core/base/sync.h"
+
+// Memory, and how to give it back.
+typedef struct tn_memory {
+  char *data;
+  size_t bytes;
+  tensor_device_t device;
+  bool read_only;
+  bool borrowed;                                    // someone outside the library can see it too
+  void (*release)(const struct tn_memory *memory);  // or NULL
+  void (*on_release)(void *context);                // a lender's callback, or NULL
+  void *context;
+} tn_memory;
+
+typedef struct {
+  tn_references references;
+  _Atomic(uint64_t) version;  // counts writes, so that a saved value that changed is noticed
+  _Atomic(int32_t) users;     // the number of readers, less TN_WRITER while there is a writer
+  uint32_t block_bytes;       // the storage begins a block that also holds its first tensor, and small data
+  tn_memory memory;
+} tn_storage;
+
+enum { TN_WRITER = 1 << 30 };
+
+void tn_storage_destroy(tn_storage *storage);
+
+static inline void tn_storage_release(tn_storage *storage) {
+  if (tn_reference_drop(&storage->references)) tn_storage_destroy(storage);
+}
+
+static inline uint64_t tn_storage_version(tn_storage *storage) {
+  return atomic_load_explicit(&storage->version, memory_order_relaxed);
+}
+
+// Readers and writers never wait for each other: a conflict is an error.
+
+static inline void tn_end_read(tn_storage *storage) {
+  atomic_fetch_sub_explicit(&storage->users, 1, memory_order_release);
+}
+
+static inline tensor_status tn_begin_read(tn_storage *storage) {
+  if (atomic_fetch_add_explicit(&storage->users, 1, memory_order_acquire) >= 0) return TENSOR_OK;
+  tn_end_read(storage);
+  return tn_fail(TENSOR_ERROR_BUSY, "another thread is writing to an operand's storage");
+}
+
+static inline tensor_status tn_begin_write(tn_storage *storage) {
+  int32_t nobody = 0;
+  if (atomic_compare_exchange_strong(&storage->users, &nobody, -TN_WRITER)) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_BUSY, "another thread is using the destination's storage");
+}
+
+// For the writer to call.
+static inline void tn_count_write(tn_storage *storage) {
+  atomic_store_explicit(&storage->version, tn_storage_version(storage) + 1, memory_order_relaxed);
+}
+
+static inline void tn_end_write(tn_storage *storage) {
+  atomic_fetch_add_explicit(&storage->users, TN_WRITER, memory_order_release);
+}
+
+#endif
