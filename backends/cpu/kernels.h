@@ -1,0 +1,92 @@
+// The SIMD kernels. The files in kernels/ are compiled once for each instruction set, and each build fills these
+// tables.
+#ifndef TENUTO_BACKENDS_CPU_KERNELS_H
+#define TENUTO_BACKENDS_CPU_KERNELS_H
+
+#include "core/backend.h"
+#include "core/ops/ids.h"
+
+// Rows and columns in memory. Steps are in bytes.
+typedef struct {
+  char *data;
+  int64_t row_step, column_step;
+} tn_block;
+
+static inline tn_block tn_transposed(tn_block block) {
+  return (tn_block){block.data, block.column_step, block.row_step};
+}
+
+static inline tn_block tn_block_at(tn_block block, int64_t row, int64_t column) {
+  block.data += row * block.row_step + column * block.column_step;
+  return block;
+}
+
+// Works on `count` adjacent elements. The result may be one of the operands.
+typedef void tn_map_kernel(int64_t count, void *result, const void *a, const void *b, const void *c);
+
+typedef void tn_copy_kernel(const tn_block *to, const tn_block *from, int64_t rows, int64_t columns);
+
+typedef struct {
+  tn_copy_kernel *by_item_bytes[TN_LARGEST_ITEM + 1];
+  // Writes past the caches, and so spares the read of each line that an ordinary store begins with.
+  void (*stream)(char *to, const char *from, int64_t bytes);
+  void (*end_streaming)(void);
+} tn_copy_kernels;
+
+// Reductions in progress. Only argmax has positions.
+typedef struct {
+  char *values;
+  int64_t *positions;
+} tn_partials;
+
+// The block's columns are adjacent. Positions count from `first`.
+typedef void tn_reduce_kernel(tn_partials result, const tn_block *block, int64_t rows, int64_t columns, int64_t first);
+
+typedef struct {
+  tn_reduce_kernel *each_row, *each_column;
+  void (*merge)(tn_partials earlier, tn_partials later, int64_t count);
+} tn_reduce_kernels;
+
+enum { TN_SOFTMAX_ROWS = 128 };
+
+// For up to TN_SOFTMAX_ROWS rows. Those of the output follow each other, and both have adjacent columns.
+typedef void tn_softmax_kernel(void *output, const tn_block *input, int64_t rows, int64_t columns, bool logarithm);
+
+// Fills `count` elements from the start of a value of the counter.
+typedef void tn_random_kernel(void *output, int64_t count, const tn_draw *draw);
+
+// c = a b, or c += a b. The columns of c are adjacent.
+typedef struct {
+  int64_t m, n, k;
+  tn_block a, b, c;
+  int64_t panel_step;  // from one panel of b's columns to the next
+  bool accumulates;
+} tn_product;
+
+typedef struct {
+  int64_t tile_rows, panel_columns, lanes;
+  // Reads b in whole vectors, so its panels are padded or n is a multiple of the lanes.
+  void (*by_tiles)(const tn_product *product);
+  // For a few rows of a, where both a and b have adjacent elements along k.
+  void (*by_dots)(const tn_product *product);
+  // Makes padded panels of a block whose columns are adjacent.
+  void (*pack)(void *panels, const tn_block *b, int64_t k, int64_t n);
+  // Makes the panels of the real 2k by 2n matrix that multiplies as the complex b does.
+  void (*pack_complex)(void *panels, const tn_block *b, int64_t k, int64_t n, bool conjugate_a, bool conjugate_b);
+} tn_gemm_kernels;
+
+typedef struct {
+  const char *name;
+  tn_map_kernel *const (*ops)[TN_DTYPE_COUNT];    // by op and operand dtype
+  tn_map_kernel *const (*casts)[TN_DTYPE_COUNT];  // by source and target dtype
+  const tn_copy_kernels *copy;
+  const tn_reduce_kernels (*reduce)[TN_DTYPE_COUNT];  // by reduction and working dtype
+  tn_softmax_kernel *const *softmax;                  // these three by dtype
+  tn_random_kernel *const *random;
+  const tn_gemm_kernels *gemm;
+} tn_kernel_set;
+
+// The best set that the processor has and TENUTO_ISA allows.
+const tn_kernel_set *tn_kernels(void);
+
+#endif

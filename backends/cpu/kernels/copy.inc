@@ -1,0 +1,150 @@
+// The copy kernel for one size of item. LOW_HALVES and HIGH_HALVES interleave two vectors of 16 bytes.
+
+#define BYTES ((int64_t)sizeof(ITEM))
+#define LANES (16 / BYTES)
+#define LINE_ITEMS (TN_CACHE_LINE / BYTES)
+
+// A complex64 is 8 bytes, but aligned to 4.
+typedef ITEM TYPED(item) __attribute__((aligned(1), may_alias));
+
+INLINE void TYPED(gather)(TYPED(item) *restrict to, const TYPED(item) *restrict from, int64_t stride, int64_t count) {
+  for (int64_t i = 0; i < count; i++) to[i] = from[i * stride];
+}
+
+// The strides that have a case of their own get vector loads and shuffles.
+static void TYPED(copy_row)(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count) {
+  TYPED(item) *target = (TYPED(item) *)to;
+  const TYPED(item) *source = (const TYPED(item) *)from;
+  switch (to_step == BYTES ? from_step : INT64_MAX) {
+    case -BYTES: TYPED(gather)(target, source, -1, count); return;
+    case 0: TYPED(gather)(target, source, 0, count); return;
+    case BYTES: memmove(to, from, (size_t)(count * BYTES)); return;
+    case 2 * BYTES: TYPED(gather)(target, source, 2, count); return;
+    case 3 * BYTES: TYPED(gather)(target, source, 3, count); return;
+    case 4 * BYTES: TYPED(gather)(target, source, 4, count); return;
+    default:
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) * (TYPED(item) *)(to + i * to_step) =
+          *(const TYPED(item) *)(from + i * from_step);
+  }
+}
+
+// Row by row or, where the rows are very short, column by column.
+static void TYPED(copy_lines)(tn_block to, tn_block from, int64_t rows, int64_t columns) {
+  bool is_adjacent = to.column_step == BYTES && (from.column_step == BYTES || from.column_step == 0);
+  bool by_columns = rows > columns && columns < (is_adjacent ? 6 : 16);
+  if (by_columns) {
+    to = tn_transposed(to);
+    from = tn_transposed(from);
+  }
+  for (int64_t line = 0; line < (by_columns ? columns : rows); line++) {
+    TYPED(copy_row)(to.data + line * to.row_step, to.column_step, from.data + line * from.row_step, from.column_step,
+                    by_columns ? rows : columns);
+  }
+}
+
+// Transposes LANES by LANES items in registers: each round of interleaving moves one bit from row number to lane.
+INLINE void TYPED(transpose_square)(char *to, int64_t to_step, const char *from, int64_t from_step) {
+#ifdef LOW_HALVES
+  typedef VECTOR_OF(ITEM, 16) vector;
+  vector lines[LANES], mixed[LANES];
+  TN_UNROLL
+  for (int64_t line = 0; line < LANES; line++) lines[line] = *(const vector *)(from + line * from_step);
+  TN_UNROLL
+  for (int64_t round = 1; round < LANES; round *= 2) {
+    TN_UNROLL
+    for (int64_t line = 0; line < LANES / 2; line++) {
+      mixed[2 * line] = __builtin_shufflevector(lines[line], lines[line + LANES / 2], LOW_HALVES);
+      mixed[2 * line + 1] = __builtin_shufflevector(lines[line], lines[line + LANES / 2], HIGH_HALVES);
+    }
+    TN_UNROLL
+    for (int64_t line = 0; line < LANES; line++) lines[line] = mixed[line];
+  }
+  TN_UNROLL
+  for (int64_t line = 0; line < LANES; line++) *(vector *)(to + line * to_step) = lines[line];
+#else
+  (void)to_step, (void)from_step;
+  memcpy(to, from, BYTES);
+#endif
+}
+
+// Reads whole cache lines and writes whole cache lines, so it does not matter if all their steps share a cache set.
+INLINE void TYPED(transpose_lines)(char *to, int64_t to_step, const char *from, int64_t from_step) {
+  typedef VECTOR_OF(char, 16) part;
+  alignas(TN_CACHE_LINE) char tile[LINE_ITEMS][TN_CACHE_LINE];
+  for (int64_t column = 0; column < LINE_ITEMS; column += LANES) {
+    TN_UNROLL
+    for (int64_t row = 0; row < LINE_ITEMS; row += LANES) {
+      TYPED(transpose_square)(&tile[row][column * BYTES], TN_CACHE_LINE, from + column * from_step + row * BYTES,
+                              from_step);
+    }
+  }
+  for (int64_t row = 0; row < LINE_ITEMS; row++) {
+    TN_UNROLL
+    for (int piece = 0; piece < TN_CACHE_LINE; piece += 16)
+      *(part *)(to + row * to_step + piece) = *(part *)&tile[row][piece];
+  }
+}
+
+static void TYPED(transpose_edge)(tn_block to, tn_block from, int64_t rows, int64_t columns) {
+  int64_t whole_rows = rows / LANES * LANES, whole_columns = columns / LANES * LANES;
+  for (int64_t column = 0; column < whole_columns; column += LANES) {
+    for (int64_t row = 0; row < whole_rows; row += LANES) {
+      TYPED(transpose_square)(tn_block_at(to, row, column).data, to.row_step, tn_block_at(from, row, column).data,
+                              from.column_step);
+    }
+  }
+  if (whole_columns < columns && whole_rows) {
+    TYPED(copy_lines)(tn_block_at(to, 0, whole_columns), tn_block_at(from, 0, whole_columns), whole_rows,
+                      columns - whole_columns);
+  }
+  if (whole_rows < rows) {
+    TYPED(copy_lines)(tn_block_at(to, whole_rows, 0), tn_block_at(from, whole_rows, 0), rows - whole_rows, columns);
+  }
+}
+
+// `to` has adjacent columns, and `from` adjacent rows.
+static void TYPED(transpose)(tn_block to, tn_block from, int64_t rows, int64_t columns) {
+  int64_t whole_rows = rows / LINE_ITEMS * LINE_ITEMS, whole_columns = columns / LINE_ITEMS * LINE_ITEMS;
+  for (int64_t column = 0; column < whole_columns; column += LINE_ITEMS) {
+    for (int64_t row = 0; row < whole_rows; row += LINE_ITEMS) {
+      // The source is read in short runs, far apart, which no hardware prefetcher follows.
+      for (int64_t ahead = column + LINE_ITEMS; ahead < tn_smaller(column + 2 * LINE_ITEMS, columns); ahead++) {
+        __builtin_prefetch(tn_block_at(from, row, ahead).data, 0, 2);
+      }
+      TYPED(transpose_lines)(tn_block_at(to, row, column).data, to.row_step, tn_block_at(from, row, column).data,
+                             from.column_step);
+    }
+  }
+  if (whole_columns < columns && whole_rows) {
+    TYPED(transpose_edge)(tn_block_at(to, 0, whole_columns), tn_block_at(from, 0, whole_columns), whole_rows,
+                          columns - whole_columns);
+  }
+  if (whole_rows < rows) {
+    TYPED(transpose_edge)(tn_block_at(to, whole_rows, 0), tn_block_at(from, whole_rows, 0), rows - whole_rows, columns);
+  }
+}
+
+static void TYPED(copy)(const tn_block *target, const tn_block *source, int64_t rows, int64_t columns) {
+  if (rows == 1) {
+    TYPED(copy_row)(target->data, target->column_step, source->data, source->column_step, columns);
+    return;
+  }
+  bool swaps = target->column_step != BYTES && target->row_step == BYTES;
+  tn_block to = swaps ? tn_transposed(*target) : *target, from = swaps ? tn_transposed(*source) : *source;
+  int64_t height = swaps ? columns : rows, width = swaps ? rows : columns;
+  if (to.row_step == width * to.column_step && from.row_step == width * from.column_step) {
+    TYPED(copy_row)(to.data, to.column_step, from.data, from.column_step, height * width);
+  } else if (to.column_step == BYTES && from.row_step == BYTES && from.column_step != BYTES && from.column_step) {
+    TYPED(transpose)(to, from, height, width);
+  } else {
+    TYPED(copy_lines)(to, from, height, width);
+  }
+}
+
+#undef BYTES
+#undef LANES
+#undef LINE_ITEMS
+#undef ITEM
+#undef SUFFIX
+#undef LOW_HALVES
+#undef HIGH_HALVES

@@ -1,0 +1,45 @@
+// The matrix microkernels. Complex products use the real ones, and narrower types are converted to one of these.
+#include "backends/cpu/kernels/isa.h"
+
+// A tile of c stays in registers, with room left for a row of b and an element of a.
+#if VECTOR_REGISTERS == 32
+#define TILE_ROWS 6
+#define TILE_VECTORS 4
+#elif TN_HAS_FMA
+#define TILE_ROWS 6
+#define TILE_VECTORS 2
+#else
+#define TILE_ROWS 5
+#define TILE_VECTORS 2
+#endif
+
+#define ITEM float
+#define SUFFIX f32
+#include "backends/cpu/kernels/gemm.inc"
+
+#define ITEM double
+#define SUFFIX f64
+#include "backends/cpu/kernels/gemm.inc"
+
+#define ITEM uint32_t
+#define SUFFIX u32
+#include "backends/cpu/kernels/gemm.inc"
+
+#define ITEM uint64_t
+#define SUFFIX u64
+#include "backends/cpu/kernels/gemm.inc"
+
+#define KERNELS(suffix, item, complex_packer)  \
+  {TILE_ROWS,                                  \
+   VECTOR_BYTES / sizeof(item) * TILE_VECTORS, \
+   VECTOR_BYTES / sizeof(item),                \
+   by_tiles_##suffix,                          \
+   by_dots_##suffix,                           \
+   pack_##suffix,                              \
+   complex_packer}
+
+const tn_gemm_kernels FOR_ISA(tn_gemm_kernels)[TN_DTYPE_COUNT] = {
+    [TN_I32] = KERNELS(u32, uint32_t, NULL),          [TN_U32] = KERNELS(u32, uint32_t, NULL),
+    [TN_I64] = KERNELS(u64, uint64_t, NULL),          [TN_U64] = KERNELS(u64, uint64_t, NULL),
+    [TN_F32] = KERNELS(f32, float, pack_complex_f32), [TN_F64] = KERNELS(f64, double, pack_complex_f64),
+};

@@ -1,0 +1,55 @@
+// What differs between the builds of a kernel. The compiler's flags choose the instruction set.
+#ifndef TENUTO_BACKENDS_CPU_KERNELS_ISA_H
+#define TENUTO_BACKENDS_CPU_KERNELS_ISA_H
+
+#include "backends/cpu/kernels.h"
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "core/scalar/functions.h"
+
+#if defined(__AVX512F__)
+#define ISA avx512
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#elif defined(__AVX2__)
+#define ISA avx2
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#elif defined(__x86_64__)
+#define ISA sse2
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
+#else
+#define ISA neon
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#endif
+
+#define JOIN_EXPANDED(a, b) a##_##b
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+#define FOR_ISA(name) JOIN(name, ISA)
+
+// A file that is included once for each type has ITEM and SUFFIX defined, and names its functions with this.
+#define TYPED(name) JOIN(name, SUFFIX)
+
+#define INLINE static inline __attribute__((always_inline))
+
+// A vector that may lie anywhere that its items may.
+#define VECTOR_OF(item, bytes) item __attribute__((vector_size(bytes), aligned(1), may_alias))
+
+// The next loop's iterations touch different elements, though an output may be an input.
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+extern tn_map_kernel *const FOR_ISA(tn_op_kernels)[TN_OP_COUNT][TN_DTYPE_COUNT];
+extern tn_map_kernel *const FOR_ISA(tn_cast_kernels)[TN_DTYPE_COUNT][TN_DTYPE_COUNT];
+extern const tn_copy_kernels FOR_ISA(tn_copy_kernels);
+extern const tn_reduce_kernels FOR_ISA(tn_reduce_kernels)[TN_REDUCTION_COUNT][TN_DTYPE_COUNT];
+extern tn_softmax_kernel *const FOR_ISA(tn_softmax_kernels)[TN_DTYPE_COUNT];
+extern tn_random_kernel *const FOR_ISA(tn_random_kernels)[TN_DTYPE_COUNT];
+extern const tn_gemm_kernels FOR_ISA(tn_gemm_kernels)[TN_DTYPE_COUNT];
+
+#endif

@@ -1,0 +1,13 @@
+// The CPU's primitives, each in the file of its name. core/backend.h has their contracts.
+#ifndef TENUTO_BACKENDS_CPU_PRIMITIVES_H
+#define TENUTO_BACKENDS_CPU_PRIMITIVES_H
+
+#include "core/backend.h"
+
+tensor_status tn_cpu_map(const tn_program *program, const tn_tensor *output);
+tensor_status tn_cpu_reduce(tn_reduction reduction, const tn_tensor *input, tn_axis_set axes, const tn_tensor *output);
+tensor_status tn_cpu_random(const tn_draw *draw, const tn_tensor *output);
+tensor_status tn_cpu_contract(const tn_contraction *contraction);
+tensor_status tn_cpu_softmax(const tn_tensor *input, int axis, bool logarithm, const tn_tensor *output);
+
+#endif
