@@ -1,0 +1,249 @@
+/* Tenuto: strided tensors and their gradients.
+ *
+ * Handles.  A function that returns a tensor gives a new handle, which the caller frees with tensor_release or by
+ *   closing a scope. A handle that has been freed is refused with an error. Any thread may use a handle, but none may
+ *   free it while a call that was given it is still running.
+ * Errors.  A function that fails changes nothing, and returns NULL, -1, or a status other than TENSOR_OK. Given NULL
+ *   for a tensor, it fails and leaves the thread's last error as it is, so calls nest and one check at the end is
+ *   enough. The library never aborts, exits or prints.
+ * Shapes.  They are row-major, outermost first. A negative axis counts from the end.
+ * Writes.  A function ending in _into writes its result to an existing tensor, which may be an operand. A write
+ *   whose source overlaps its destination acts as if the source were read first.
+ */
+#ifndef TENUTO_TENUTO_H
+#define TENUTO_TENUTO_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The version of this header. Later versions only add. */
+#define TENSOR_ABI_VERSION 1
+
+typedef struct tensor_t tensor_t;
+typedef struct tensor_scope_t tensor_scope_t;
+typedef struct tape_t tape_t;
+
+#include "core/base/constants.h"
+
+/* ---- The library ---- */
+
+/** The version of the library, which is at least that of any header it serves. */
+int32_t tensor_abi_version(void);
+
+/** The status of this thread's last failure. A call that succeeds does not change it. */
+tensor_status tensor_last_status(void);
+
+/** Its message, which names the operation and the cause. The text lasts until the thread's next failure. */
+const char *tensor_last_error(void);
+
+/** Forgets this thread's last failure. */
+void tensor_clear_error(void);
+
+/** How many threads an operation may use, the caller's among them. */
+int32_t tensor_num_threads(void);
+
+/** Sets that number, from 1 to 512, for the whole process. */
+tensor_status tensor_set_num_threads(int32_t count);
+
+/** The instruction set in use: "sse2", "avx2", "avx512" or "neon". */
+const char *tensor_instruction_set(void);
+
+/** Starts the process's sequence of random numbers afresh. Until then the seed is 0. */
+void tensor_manual_seed(uint64_t seed);
+
+/** Gives the memory that is kept for reuse back to the system. */
+void tensor_trim_memory(void);
+
+/* ---- Dtypes and devices ---- */
+
+/** A dtype's name, such as "float32". */
+const char *tensor_dtype_name(tensor_dtype_t dtype);
+
+/** The dtype of that name. */
+tensor_dtype_t tensor_dtype_from_name(const char *name);
+
+/** The bytes of one element. */
+int32_t tensor_dtype_bytes(tensor_dtype_t dtype);
+
+/** One of the TENSOR_KIND constants. */
+int32_t tensor_dtype_kind(tensor_dtype_t dtype);
+
+/** The device that stands for a CUDA GPU, whether or not there is one. */
+tensor_device_t tensor_cuda(int32_t ordinal);
+
+/** The device named "cpu", "cuda" or "cuda:N". */
+tensor_device_t tensor_device_from_name(const char *name);
+
+/** Prints a device's name. Like snprintf, it writes what fits and returns the whole length. */
+int64_t tensor_device_name(tensor_device_t device, char *text, size_t capacity);
+
+/* ---- Handles and scopes ---- */
+
+/** Frees a handle. The tensor goes with its last handle, and its memory with its last view. NULL is ignored. */
+tensor_status tensor_release(tensor_t *t);
+
+/** Another handle to the same tensor. */
+tensor_t *tensor_retain(const tensor_t *t);
+
+/** The handle that stands for an absent tensor, since NULL means failure. It needs no release. */
+tensor_t *tensor_none(void);
+
+/** Opens a scope, which owns each handle that this thread makes until it closes. Scopes nest. */
+tensor_scope_t *tensor_scope_open(void);
+
+/** Frees the handles of a scope of this thread, and closes it with any that are still open inside it. */
+tensor_status tensor_scope_close(tensor_scope_t *scope);
+
+/** Moves a handle from this thread's innermost scope to the enclosing one, if any. Returns the same handle. */
+tensor_t *tensor_keep(tensor_t *t);
+
+/** Takes a handle out of all this thread's scopes, as a binding does with those it owns. Returns the same handle. */
+tensor_t *tensor_unscope(tensor_t *t);
+
+/** How many handles of tensors the process holds. It counts them one by one, for finding leaks. */
+int64_t tensor_live_handles(void);
+
+/* ---- Making tensors ---- */
+
+/** A row-major tensor of zeros. */
+tensor_t *tensor_create(tensor_dtype_t dtype, const int64_t *shape, int32_t rank, tensor_device_t device);
+
+/** A new tensor of the row-major numbers in a buffer, converted from `buffer_dtype`. A number that an integer dtype
+ * cannot hold is an error. */
+tensor_t *tensor_from_buffer(tensor_dtype_t buffer_dtype, const void *buffer, size_t bytes, const int64_t *shape,
+                             int32_t rank, tensor_dtype_t dtype, tensor_device_t device);
+
+/** A tensor over the caller's memory, with no copy. `data` is the element whose indices are all 0. Strides count
+ * elements, and NULL means row-major. Once the last view has gone, `release`, unless it is NULL, is called with
+ * `context`, on whichever thread that happens. If tensor_wrap fails, it is not called. */
+tensor_t *tensor_wrap(tensor_dtype_t dtype, void *data, const int64_t *shape, const int64_t *strides, int32_t rank,
+                      tensor_device_t device, bool read_only, void (*release)(void *context), void *context);
+
+/** A plain number as an operand. It takes the dtype and device of the tensors beside it, unless its own kind is
+ * higher. */
+tensor_t *tensor_scalar_f64(double value);
+
+/** A plain integer. It stays exact, and is an error beside a dtype that cannot hold it. */
+tensor_t *tensor_scalar_i64(int64_t value);
+
+/** The same, for an integer that may be above INT64_MAX. */
+tensor_t *tensor_scalar_u64(uint64_t value);
+
+/** A plain complex number. */
+tensor_t *tensor_scalar_complex(double real, double imaginary);
+
+/** A plain truth value. */
+tensor_t *tensor_scalar_bool(bool value);
+
+/* ---- What a tensor is ---- */
+
+/** A number that no other tensor of the process has. */
+int64_t tensor_id(const tensor_t *t);
+
+/** Its name, or "" if it has none. The text lasts as long as the tensor. */
+const char *tensor_name(const tensor_t *t);
+
+/** Names it, for messages and printing. */
+tensor_status tensor_set_name(tensor_t *t, const char *name);
+
+/** The type of its elements. */
+tensor_dtype_t tensor_dtype(const tensor_t *t);
+
+/** Where its elements are. */
+tensor_device_t tensor_device(const tensor_t *t);
+
+/** How many axes it has. */
+int32_t tensor_rank(const tensor_t *t);
+
+/** How many elements it has. */
+int64_t tensor_count(const tensor_t *t);
+
+/** The size of an axis. */
+int64_t tensor_size(const tensor_t *t, int32_t axis);
+
+/** The elements from one position along an axis to the next. Where that may really be -1, use tensor_layout. */
+int64_t tensor_stride(const tensor_t *t, int32_t axis);
+
+/** Fills `sizes` and `strides`, which are NULL or have room for `capacity` axes, and returns the rank. */
+int32_t tensor_layout(const tensor_t *t, int64_t *sizes, int64_t *strides, int32_t capacity);
+
+/** 1 if its elements are adjacent in row-major order, else 0. */
+int32_t tensor_is_contiguous(const tensor_t *t);
+
+/** 1 if it may be written to, and 0 for read-only memory or a broadcast. */
+int32_t tensor_is_writable(const tensor_t *t);
+
+/** The address of the element whose indices are all 0. It fails for a conjugated view. Writes through it are not
+ * counted, so the tape cannot notice them. */
+void *tensor_data(const tensor_t *t);
+
+/* ---- Reading and writing ---- */
+
+/** Copies the elements to a buffer of exactly their size, in row-major order. */
+tensor_status tensor_read(const tensor_t *t, void *buffer, size_t bytes);
+
+/** The same, converting them as tensor_astype would. */
+tensor_status tensor_read_as(const tensor_t *t, tensor_dtype_t buffer_dtype, void *buffer, size_t bytes);
+
+/** Copies the elements from a buffer of exactly their size, in row-major order. */
+tensor_status tensor_write(tensor_t *t, const void *buffer, size_t bytes);
+
+/** Sets every element. For a value that a double cannot hold, pass a scalar to tensor_copy_into. */
+tensor_status tensor_fill(tensor_t *t, double value);
+
+/** Prints it for people, abbreviated if it is large. Like snprintf, it writes what fits and returns the whole
+ * length. */
+int64_t tensor_format(const tensor_t *t, char *text, size_t capacity);
+
+/* ---- Gradients ---- */
+
+/** 1 if gradients flow to it or through it, else 0. */
+int32_t tensor_requires_grad(const tensor_t *t);
+
+/** Makes a floating-point tensor a leaf, in which backward passes collect a gradient, or stops that. */
+tensor_status tensor_set_requires_grad(tensor_t *t, bool requires_grad);
+
+/** A leaf's gradient, or tensor_none() if it has none. */
+tensor_t *tensor_grad(const tensor_t *t);
+
+/** Gives a leaf a gradient of its own shape, dtype and device. tensor_none() clears it. */
+tensor_status tensor_set_grad(tensor_t *t, const tensor_t *grad);
+
+/** Clears a leaf's gradient. */
+tensor_status tensor_clear_grad(tensor_t *t);
+
+/** A tensor of the same memory, through which no gradient flows. */
+tensor_t *tensor_detach(const tensor_t *t);
+
+/** Starts recording on this thread. Tapes nest, and the innermost decides. What is recorded belongs to the tensors, so
+ * it outlasts the tape and serves any thread. */
+tape_t *tape_open(void);
+
+/** Closes a tape of this thread. */
+tensor_status tape_close(tape_t *tape);
+
+/** Stops recording until a matching tape_resume. Views that are made meanwhile are detached. */
+tensor_status tape_pause(tape_t *tape);
+
+/** Undoes one tape_pause. */
+tensor_status tape_resume(tape_t *tape);
+
+/** Adds the gradient of a loss of one element to each leaf that it depends on, and frees the values that were saved
+ * for that. If memory runs out, no gradient changes, but some of those values may be gone. */
+tensor_status tape_backward(tape_t *tape, const tensor_t *loss);
+
+/** The same for any output, given its own gradient, or tensor_none() for 1. `flags` is 0, TAPE_KEEP or TAPE_RECORD. */
+tensor_status tape_backward_with(tape_t *tape, const tensor_t *output, const tensor_t *upstream, uint32_t flags);
+
+#include "abi/operations.h"
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

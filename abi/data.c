@@ -1,0 +1,81 @@
+// Entry points that bring values in and take them out.
+#include "abi/entry.h"
+#include "core/io/format.h"
+#include "core/io/host.h"
+#include "core/ops/table.h"
+
+tensor_t *tensor_create(tensor_dtype_t dtype, const int64_t *shape, int32_t rank, tensor_device_t device) {
+  tn_creation_options options = {.device = device};
+  bool is_valid = tn_take_dtype(dtype, &options.dtype) && tn_take_shape(shape, rank, &options.shape);
+  return tn_hand_out("create", is_valid ? tn_apply(&tn_ops[TN_OP_ID_ZEROS], NULL, &options) : NULL);
+}
+
+tensor_t *tensor_from_buffer(tensor_dtype_t buffer_dtype, const void *buffer, size_t bytes, const int64_t *shape,
+                             int32_t rank, tensor_dtype_t dtype, tensor_device_t device) {
+  tn_dtype held_as, wanted;
+  tn_list sizes;
+  bool is_valid = tn_dtype_from_id(buffer_dtype, false, &held_as) == TENSOR_OK && tn_take_dtype(dtype, &wanted) &&
+                  tn_take_shape(shape, rank, &sizes);
+  return tn_hand_out("from_buffer", is_valid ? tn_from_numbers(held_as, buffer, bytes, sizes, wanted, device) : NULL);
+}
+
+tensor_t *tensor_wrap(tensor_dtype_t dtype, void *data, const int64_t *shape, const int64_t *strides, int32_t rank,
+                      tensor_device_t device, bool read_only, void (*release)(void *context), void *context) {
+  tn_dtype held_as;
+  tn_list sizes;
+  bool is_valid = tn_dtype_from_id(dtype, false, &held_as) == TENSOR_OK && tn_take_shape(shape, rank, &sizes);
+  tn_memory memory = {.data = data, .device = device, .read_only = read_only, .context = context};
+  tn_tensor *tensor = is_valid ? tn_wrap(memory, held_as, sizes, strides) : NULL;
+  tensor_t *handle = tn_hand_out("wrap", tensor);
+  if (handle) tensor->storage->memory.on_release = release;  // only now that nothing can fail
+  return handle;
+}
+
+static tensor_t *scalar(tn_dtype dtype, const void *value) {
+  return tn_hand_out("scalar", tn_tensor_number(dtype, value));
+}
+
+tensor_t *tensor_scalar_f64(double value) { return scalar(TN_F64, &value); }
+
+tensor_t *tensor_scalar_i64(int64_t value) { return scalar(TN_I64, &value); }
+
+tensor_t *tensor_scalar_u64(uint64_t value) { return scalar(TN_U64, &value); }
+
+tensor_t *tensor_scalar_complex(double real, double imaginary) { return scalar(TN_C128, (double[]){real, imaginary}); }
+
+tensor_t *tensor_scalar_bool(bool value) { return scalar(TN_BOOL, &value); }
+
+tensor_status tensor_read(const tensor_t *t, void *buffer, size_t bytes) {
+  tn_tensor *tensor = tn_operand("read", t);
+  return tensor ? tn_finish("read", tn_read(tensor, tensor->dtype, buffer, bytes)) : tn_error_status();
+}
+
+tensor_status tensor_read_as(const tensor_t *t, tensor_dtype_t buffer_dtype, void *buffer, size_t bytes) {
+  tn_tensor *tensor = tn_operand("read_as", t);
+  if (!tensor) return tn_error_status();
+  tn_dtype dtype;
+  TN_TRY(tn_finish("read_as", tn_dtype_from_id(buffer_dtype, false, &dtype)));
+  return tn_finish("read_as", tn_read(tensor, dtype, buffer, bytes));
+}
+
+tensor_status tensor_write(tensor_t *t, const void *buffer, size_t bytes) {
+  tn_tensor *tensor = tn_operand("write", t);
+  return tensor ? tn_finish("write", tn_write(tensor, tensor->dtype, buffer, bytes)) : tn_error_status();
+}
+
+tensor_status tensor_fill(tensor_t *t, double value) {
+  tn_tensor *tensor = tn_operand("fill", t);
+  if (!tensor) return tn_error_status();
+  tn_tensor *number = tn_tensor_number(TN_F64, &value);
+  tensor_status status = tn_copy_into(tensor, number);
+  tn_release(number);
+  return tn_finish("fill", status);
+}
+
+int64_t tensor_format(const tensor_t *t, char *text, size_t capacity) {
+  tn_tensor *tensor = tn_operand("format", t);
+  if (!tensor) return -1;
+  int64_t length = tn_format(tensor, text, text ? capacity : 0);
+  if (length < 0) tn_blame("format");
+  return length;
+}

@@ -1,0 +1,89 @@
+// Entry points for tapes and gradients.
+#include "abi/entry.h"
+#include "core/tape/backward.h"
+#include "core/tape/leaf.h"
+#include "core/tape/recording.h"
+
+int32_t tensor_requires_grad(const tensor_t *t) {
+  tn_tensor *tensor = tn_operand("requires_grad", t);
+  return tensor ? tn_requires_grad(tensor) : -1;
+}
+
+tensor_status tensor_set_requires_grad(tensor_t *t, bool requires_grad) {
+  tn_tensor *tensor = tn_operand("set_requires_grad", t);
+  return tensor ? tn_finish("set_requires_grad", tn_set_requires_grad(tensor, requires_grad)) : tn_error_status();
+}
+
+tensor_t *tensor_grad(const tensor_t *t) {
+  tn_tensor *tensor = tn_operand("grad", t), *grad;
+  if (!tensor || tn_finish("grad", tn_get_grad(tensor, &grad)) != TENSOR_OK) return NULL;
+  return grad ? tn_hand_out("grad", grad) : TN_NONE;
+}
+
+// Gives NULL for tensor_none(). Returns false with the finished error.
+static bool optional_operand(const char *operation, const tensor_t *handle, tn_tensor **tensor) {
+  *tensor = handle == TN_NONE ? NULL : tn_operand(operation, handle);
+  return *tensor || handle == TN_NONE;
+}
+
+tensor_status tensor_set_grad(tensor_t *t, const tensor_t *grad) {
+  tn_tensor *tensor = tn_operand("set_grad", t), *gradient;
+  if (!tensor || !optional_operand("set_grad", grad, &gradient)) return tn_error_status();
+  return tn_finish("set_grad", tn_set_grad(tensor, gradient));
+}
+
+tensor_status tensor_clear_grad(tensor_t *t) {
+  tn_tensor *tensor = tn_operand("clear_grad", t);
+  return tensor ? tn_finish("clear_grad", tn_set_grad(tensor, NULL)) : tn_error_status();
+}
+
+tensor_t *tensor_detach(const tensor_t *t) {
+  tn_tensor *tensor = tn_operand("detach", t);
+  return tensor ? tn_hand_out("detach", tn_tensor_detach(tensor)) : NULL;
+}
+
+tape_t *tape_open(void) {
+  const tn_tape *tape = tn_tape_open();
+  if (!tape) tn_blame("tape_open");
+  return tape ? tn_tagged(tape->id, TN_TAPE_TAG) : NULL;
+}
+
+// NULL with the finished error.
+static tn_tape *open_tape(const char *operation, const tape_t *handle) {
+  if (!handle) return tn_given_null(operation), NULL;
+  uint64_t id = tn_untagged(handle, TN_TAPE_TAG);
+  tn_tape *tape = id ? tn_tape_find(id) : NULL;
+  return tape ? tape : tn_fail_null(TENSOR_ERROR_HANDLE, "%s: that is no open tape of this thread", operation);
+}
+
+tensor_status tape_close(tape_t *tape) {
+  tn_tape *found = open_tape("tape_close", tape);
+  if (!found) return tn_error_status();
+  tn_tape_close(found);
+  return TENSOR_OK;
+}
+
+tensor_status tape_pause(tape_t *tape) {
+  tn_tape *found = open_tape("tape_pause", tape);
+  if (!found) return tn_error_status();
+  found->pauses++;
+  return TENSOR_OK;
+}
+
+tensor_status tape_resume(tape_t *tape) {
+  tn_tape *found = open_tape("tape_resume", tape);
+  if (!found) return tn_error_status();
+  if (!found->pauses) return tn_fail(TENSOR_ERROR_TAPE, "tape_resume: the tape is not paused");
+  found->pauses--;
+  return TENSOR_OK;
+}
+
+tensor_status tape_backward_with(tape_t *tape, const tensor_t *output, const tensor_t *upstream, uint32_t flags) {
+  tn_tensor *tensor = tn_operand("backward", output), *gradient;
+  if (!tensor || !optional_operand("backward", upstream, &gradient) || !open_tape("backward", tape)) {
+    return tn_error_status();
+  }
+  return tn_finish("backward", tn_backward(tensor, gradient, flags));
+}
+
+tensor_status tape_backward(tape_t *tape, const tensor_t *loss) { return tape_backward_with(tape, loss, TN_NONE, 0); }

@@ -1,0 +1,87 @@
+// Entry points for the library as a whole, and for dtypes and devices.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/entry.h"
+#include "backends/cpu/instruction_set.h"
+#include "core/backend.h"
+#include "core/base/memory.h"
+#include "core/base/pool.h"
+#include "core/ops/random.h"
+
+int32_t tensor_abi_version(void) { return TENSOR_ABI_VERSION; }
+
+tensor_status tensor_last_status(void) { return tn_error_status(); }
+
+const char *tensor_last_error(void) { return tn_error_message(); }
+
+void tensor_clear_error(void) { tn_error_clear(); }
+
+int32_t tensor_num_threads(void) { return tn_thread_count(); }
+
+tensor_status tensor_set_num_threads(int32_t count) {
+  if (count < 1 || count > TN_MAX_THREADS) {
+    return tn_fail(TENSOR_ERROR_ARGUMENT, "set_num_threads: %d is not from 1 to %d", count, TN_MAX_THREADS);
+  }
+  tn_set_thread_count(count);
+  return TENSOR_OK;
+}
+
+const char *tensor_instruction_set(void) { return tn_instruction_set(); }
+
+void tensor_manual_seed(uint64_t seed) { tn_manual_seed(seed); }
+
+void tensor_trim_memory(void) { tn_memory_trim(); }
+
+static bool is_dtype(const char *operation, tensor_dtype_t id, tn_dtype *dtype) {
+  return tn_finish(operation, tn_dtype_from_id(id, false, dtype)) == TENSOR_OK;
+}
+
+const char *tensor_dtype_name(tensor_dtype_t dtype) {
+  tn_dtype known;
+  return is_dtype("dtype_name", dtype, &known) ? tn_dtype_name(known) : NULL;
+}
+
+int32_t tensor_dtype_bytes(tensor_dtype_t dtype) {
+  tn_dtype known;
+  return is_dtype("dtype_bytes", dtype, &known) ? (int32_t)tn_item_bytes(known) : -1;
+}
+
+int32_t tensor_dtype_kind(tensor_dtype_t dtype) {
+  tn_dtype known;
+  return is_dtype("dtype_kind", dtype, &known) ? tn_dtype_kind(known) : -1;
+}
+
+tensor_dtype_t tensor_dtype_from_name(const char *name) {
+  for (tn_dtype dtype = 0; name && dtype < TN_DTYPE_COUNT; dtype++) {
+    if (strcmp(name, tn_dtype_name(dtype)) == 0) return tn_dtype_id(dtype);
+  }
+  tn_fail(TENSOR_ERROR_DTYPE, "dtype_from_name: no dtype is named \"%.64s\"", name ? name : "");
+  return -1;
+}
+
+tensor_device_t tensor_cuda(int32_t ordinal) {
+  if (ordinal >= 0 && ordinal < INT32_MAX) return ordinal + 1;
+  tn_fail(TENSOR_ERROR_DEVICE, "cuda: %d is not the number of a device", ordinal);
+  return -1;
+}
+
+tensor_device_t tensor_device_from_name(const char *name) {
+  if (!name) name = "";
+  if (strcmp(name, "cpu") == 0) return TENSOR_CPU;
+  if (strcmp(name, "cuda") == 0) return tensor_cuda(0);
+  if (strncmp(name, "cuda:", strlen("cuda:")) == 0) {
+    const char *number = name + strlen("cuda:");
+    size_t digits = strspn(number, "0123456789");
+    if (digits > 0 && digits < 10 && !number[digits]) return tensor_cuda((int32_t)strtol(number, NULL, 10));
+  }
+  tn_fail(TENSOR_ERROR_DEVICE, "device_from_name: \"%.64s\" is not cpu, cuda or cuda:N", name);
+  return -1;
+}
+
+int64_t tensor_device_name(tensor_device_t device, char *text, size_t capacity) {
+  if (device >= 0) return snprintf(text, text ? capacity : 0, "%s", tn_device_text(device).text);
+  tn_finish("device_name", tn_device_check(device));
+  return -1;
+}

@@ -1,0 +1,81 @@
+// Entry points that say what a tensor is.
+#include "abi/entry.h"
+
+int64_t tensor_id(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("id", t);
+  return tensor ? (int64_t)tensor->id : -1;
+}
+
+const char *tensor_name(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("name", t);
+  return tensor ? tn_name_of(tensor) ?: "" : NULL;
+}
+
+tensor_status tensor_set_name(tensor_t *t, const char *name) {
+  tn_tensor *tensor = tn_operand("set_name", t);
+  return tensor ? tn_finish("set_name", tn_set_name(tensor, name ? name : "")) : tn_error_status();
+}
+
+tensor_dtype_t tensor_dtype(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("dtype", t);
+  return tensor ? tn_dtype_id(tensor->dtype) : -1;
+}
+
+tensor_device_t tensor_device(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("device", t);
+  return tensor ? tn_device(tensor) : -1;
+}
+
+int32_t tensor_rank(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("rank", t);
+  return tensor ? tensor->layout.rank : -1;
+}
+
+int64_t tensor_count(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("count", t);
+  return tensor ? tensor->layout.count : -1;
+}
+
+static tn_axis axis_of(const char *operation, const tensor_t *t, int32_t axis) {
+  const tn_tensor *tensor = tn_operand(operation, t);
+  int place;
+  bool found = tensor && tn_finish(operation, tn_axis_resolve(axis, tensor->layout.rank, &place)) == TENSOR_OK;
+  return found ? tensor->layout.axes[place] : (tn_axis){-1, -1};
+}
+
+int64_t tensor_size(const tensor_t *t, int32_t axis) { return axis_of("size", t, axis).size; }
+
+int64_t tensor_stride(const tensor_t *t, int32_t axis) { return axis_of("stride", t, axis).stride; }
+
+int32_t tensor_layout(const tensor_t *t, int64_t *sizes, int64_t *strides, int32_t capacity) {
+  const tn_tensor *tensor = tn_operand("layout", t);
+  if (!tensor) return -1;
+  const tn_layout *layout = &tensor->layout;
+  if (capacity < layout->rank) {
+    tn_fail(TENSOR_ERROR_ARGUMENT, "layout: there is room for %d axes, and the rank is %d", capacity, layout->rank);
+    return -1;
+  }
+  for (int axis = 0; axis < layout->rank; axis++) {
+    if (sizes) sizes[axis] = layout->axes[axis].size;
+    if (strides) strides[axis] = layout->axes[axis].stride;
+  }
+  return layout->rank;
+}
+
+int32_t tensor_is_contiguous(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("is_contiguous", t);
+  return tensor ? tensor->is_row_major : -1;
+}
+
+int32_t tensor_is_writable(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("is_writable", t);
+  return tensor ? !tensor->storage->memory.read_only && !tn_layout_repeats(&tensor->layout) : -1;
+}
+
+void *tensor_data(const tensor_t *t) {
+  const tn_tensor *tensor = tn_operand("data", t);
+  if (!tensor) return NULL;
+  if (!tensor->is_conjugated) return tn_data(tensor);
+  return tn_fail_null(TENSOR_ERROR_ARGUMENT, "data: %s is a conjugated view, whose memory holds other values; copy it",
+                      tn_describe(tensor).text);
+}
