@@ -1,0 +1,63 @@
+"""The dtypes."""
+
+from . import _native as native
+
+__all__ = [
+    "DType",
+    "bfloat16",
+    "bool",
+    "complex128",
+    "complex64",
+    "float16",
+    "float32",
+    "float64",
+    "int16",
+    "int32",
+    "int64",
+    "int8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "uint8",
+]
+
+
+class DType(int):
+    """The type of a tensor's elements. Wherever one is asked for, its name will do."""
+
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        name: str = native.tensor_dtype_name(self)
+        return name
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return int(native.tensor_dtype_bytes(self))
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"tenuto.{self.name}"
+
+
+bool = DType(native.TENSOR_BOOL)
+int8 = DType(native.TENSOR_I8)
+int16 = DType(native.TENSOR_I16)
+int32 = DType(native.TENSOR_I32)
+int64 = DType(native.TENSOR_I64)
+uint8 = DType(native.TENSOR_U8)
+uint16 = DType(native.TENSOR_U16)
+uint32 = DType(native.TENSOR_U32)
+uint64 = DType(native.TENSOR_U64)
+float16 = DType(native.TENSOR_F16)
+bfloat16 = DType(native.TENSOR_BF16)
+float32 = DType(native.TENSOR_F32)
+float64 = DType(native.TENSOR_F64)
+complex64 = DType(native.TENSOR_C64)
+complex128 = DType(native.TENSOR_C128)
+
+BY_CONSTANT = {int(dtype): dtype for dtype in globals().values() if isinstance(dtype, DType)}

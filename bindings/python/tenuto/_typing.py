@@ -1,0 +1,20 @@
+"""Names for annotations. Only a type checker imports this module."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+from ._dtypes import DType
+from ._native import TensorBase
+
+
+class Array(Protocol):
+    """Anything with the buffer protocol, such as a NumPy array."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+
+Number: TypeAlias = bool | int | float | complex
+Operand: TypeAlias = TensorBase | Number | Array
+Shape: TypeAlias = int | Sequence[int]
+Axes: TypeAlias = int | Sequence[int] | None
+DTypeLike: TypeAlias = DType | str | None
