@@ -1,6 +1,6 @@
 """Writes the public header, the operations' entry points and the export map.
 
-generate.py API_HEADER CONSTANTS_HEADER  HEADER ENTRY_POINTS EXPORT_MAP
+generate.py API_HEADER CONSTANTS_HEADER  EXPORT_MAP HEADER ENTRY_POINTS
 """
 
 import itertools
@@ -132,6 +132,6 @@ def export_map(api: str, ops: list[Op]) -> Iterator[str]:
 if __name__ == "__main__":
     api_text, constants_text = (Path(path).read_text() for path in sys.argv[1:3])
     rows = table.load()
-    Path(sys.argv[3]).write_text(header(api_text, constants_text, rows))
-    table.write(sys.argv[4], entry_points(rows))
-    table.write(sys.argv[5], export_map(api_text, rows))
+    Path(sys.argv[4]).write_text(header(api_text, constants_text, rows))
+    table.write(sys.argv[5], entry_points(rows))
+    table.write(sys.argv[3], export_map(api_text, rows))

@@ -26,11 +26,11 @@ def c_library(name, copts = [], exported = False, **attributes):
     )
 
 def generate(name, script, outs, srcs = [], **attributes):
-    """Runs a Python script that may import the operation table. Its arguments are `srcs`, then `outs`."""
+    """Runs a Python script that may import the operation table. Its arguments are `srcs`, then `outs` by name."""
     native.genrule(
         name = name,
         srcs = [script, "//core/ops:table"] + srcs,
-        outs = outs,
+        outs = sorted(outs),
         cmd = "PYTHONPATH=. $(location @environment//:bin/python) -B -P $(location {}) {} $(OUTS)".format(
             script,
             " ".join(["$(locations {})".format(source) for source in srcs]),

@@ -1,4 +1,4 @@
-"""Writes the operation table as C: generate_table.py IDS HEADER SOURCE."""
+"""Writes the operation table as C: generate_table.py IDS SOURCE HEADER."""
 
 import ast
 import sys
@@ -176,5 +176,5 @@ def ids(ops: list[Op]) -> Iterator[str]:
 
 if __name__ == "__main__":
     rows = table.load()
-    for path, lines in zip(sys.argv[1:], (ids(rows), header(rows), source(rows)), strict=True):
+    for path, lines in zip(sys.argv[1:], (ids(rows), source(rows), header(rows)), strict=True):
         table.write(path, lines)

@@ -32,18 +32,27 @@
 #define ITEM uint64_t
 #define SUFFIX u64
 #include "backends/cpu/kernels/max.inc"
+
+#define ITEM float
+#define SUFFIX f32
+#include "backends/cpu/kernels/max.inc"
+
+#define ITEM double
+#define SUFFIX f64
+#include "backends/cpu/kernels/max.inc"
+
+#define ITEM uint64_t
+#define SUFFIX u64
 #include "backends/cpu/kernels/sum.inc"
 
 #define ITEM float
 #define SUFFIX f32
 #define COMPLEX_SUFFIX c64
-#include "backends/cpu/kernels/max.inc"
 #include "backends/cpu/kernels/sum.inc"
 
 #define ITEM double
 #define SUFFIX f64
 #define COMPLEX_SUFFIX c128
-#include "backends/cpu/kernels/max.inc"
 #include "backends/cpu/kernels/sum.inc"
 
 #define KERNELS(name) {name##_each_row, name##_each_column, name##_merge}

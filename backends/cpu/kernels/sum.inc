@@ -80,3 +80,5 @@ DEFINE_SUM(JOIN(sum, COMPLEX_SUFFIX), 2)
 
 #undef DEFINE_SUM
 #undef COMPLEX_SUFFIX
+#undef ITEM
+#undef SUFFIX
