@@ -1,0 +1,89 @@
+#include <cmath>
+
+#include "tests/backends/sweep.h"
+
+namespace {
+
+using Reduce = Sweep;
+
+TEST_F(Reduce, AnyAxesOfAnyLayoutOnAnyNumberOfThreads) {
+  for (int round = 0; round < 200; round++) {
+    Scope scope;
+    tensor_set_num_threads(1 + round % 3);
+    Shape shape = draw_shape(1 + round % 4, round % 5 ? 6000 : 200000), kept = shape, inner(shape.size(), 1), axes;
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+      if (random() % 2) axes.push_back(static_cast<int64_t>(axis)), std::swap(kept[axis], inner[axis]);
+    }
+    tensor_t *x = draw_view(shape, one_of<tensor_dtype_t>({TENSOR_I8, TENSOR_I64, TENSOR_F32, TENSOR_F32, TENSOR_F64}), true);
+    Array values = read(x), sums{kept, std::vector<Value>(count_of(kept))}, positions = sums;
+    Array maxima{kept, std::vector<Value>(count_of(kept), -INFINITY)};
+    const Value *next = values.values.data();
+    for_each_index(shape, [&](const Shape &index) {
+      int64_t output = 0, position = 0;
+      for (size_t axis = 0; axis < index.size(); axis++) {
+        output = output * kept[axis] + index[axis] % kept[axis];
+        position = position * inner[axis] + index[axis] % inner[axis];
+      }
+      if (next->real() > maxima.values[output].real()) maxima.values[output] = *next, positions.values[output] = position;
+      sums.values[output] += *next++;
+    });
+    std::string context = describe(x) + " over " + testing::PrintToString(axes);
+    ASSERT_TRUE(holds(tensor_sum(x, LIST(axes), true), sums)) << context;
+    ASSERT_TRUE(holds(tensor_max(x, LIST(axes), true), maxima)) << context;
+    ASSERT_TRUE(holds(tensor_argmax(x, LIST(axes), true), positions)) << context;
+  }
+}
+
+TEST_F(Reduce, FindsALoneMaximumOrTheFirstNanAnywhere) {
+  for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_F32, TENSOR_F64}) {
+    for (int64_t length : {3, 33, 200}) {
+      for (Real peak : {Real{9}, Real{NAN}}) {
+        // Row i has its peak at i, and a later NaN if that is one.
+        Array array = tabulate({length, length}, [&](const Shape &at) {
+          return at[0] == at[1] || (std::isnan(peak) && at[1] == length - 1) ? peak : -1 - at[1] % 7;
+        });
+        Array positions = tabulate({length}, [](const Shape &at) { return at[0]; });
+        tensor_t *by_rows = make(array, dtype), *by_columns = tensor_copy(tensor_transpose(by_rows, 0, 1));
+        for (auto [x, axis] : {std::pair{by_rows, 1}, {by_columns, 0}}) {
+          EXPECT_TRUE(holds_values(tensor_max(x, DIMS(axis), false), std::vector<Value>(length, peak)));
+          EXPECT_TRUE(holds(tensor_argmax(x, DIMS(axis), false), positions));
+        }
+      }
+    }
+  }
+}
+
+TEST_F(Reduce, GivesTheSameBitsForAnyThreadCount) {
+  for (const Shape &shape : {Shape{700001, 1}, Shape{250001, 3}, Shape{3, 250001}, Shape{1501, 517}}) {
+    tensor_t *x = tensor_randn(LIST(shape), TENSOR_F32, device());
+    for (const Shape &axes : {Shape{0}, Shape{1}, Shape{0, 1}}) {
+      tensor_set_num_threads(1);
+      Array alone = read(tensor_sum(x, LIST(axes), false));
+      for (int threads : {2, 3, 7}) {
+        tensor_set_num_threads(threads);
+        EXPECT_TRUE(holds(tensor_sum(x, LIST(axes), false), alone));
+      }
+    }
+  }
+}
+
+TEST_F(Reduce, SumsAccuratelyAlongEveryAxis) {
+  for (const Shape &shape : {Shape{3000000, 2}, Shape{200000, 40}}) {
+    tensor_t *tenths = tensor_full(LIST(shape), number(0.1), TENSOR_F32, device());
+    std::vector<Value> expected(shape[1], Real{0.1F} * shape[0]);
+    EXPECT_TRUE(holds_values(tensor_sum(tenths, DIMS(0), false), expected, 4 * epsilon_of(TENSOR_F32)));
+    EXPECT_TRUE(holds_values(tensor_sum(tensor_copy(tensor_transpose(tenths, 0, 1)), DIMS(1), false), expected, 4 * epsilon_of(TENSOR_F32)));
+  }
+  EXPECT_TRUE(holds_values(tensor_mean_all(tensor_ones(DIMS(100000), TENSOR_F16, device())), {1}));
+  EXPECT_TRUE(holds_values(tensor_sum_all(tensor_ones(DIMS(4096), TENSOR_BF16, device())), {4096}));
+}
+
+TEST_F(Reduce, SoftmaxSurvivesExtremeScores) {
+  tensor_t *scores = make({{2, 3}, {1e4, 1e4, -1e4, -INFINITY, 0, -INFINITY}});
+  for (tensor_t *x : {scores, tensor_transpose(tensor_copy(tensor_transpose(scores, 0, 1)), 0, 1)}) {
+    EXPECT_TRUE(holds_values(tensor_softmax(x, 1), {0.5, 0.5, 0, 0, 1, 0}));
+    EXPECT_TRUE(holds_values(tensor_log_softmax(x, 1), {-M_LN2, -M_LN2, -2e4 - M_LN2, -INFINITY, 0, -INFINITY}, 1e-6));
+  }
+}
+
+}  // namespace

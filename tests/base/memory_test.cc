@@ -1,0 +1,93 @@
+#include "tests/support/tensors.h"
+
+extern "C" bool tn_memory_fail_after(int64_t count);
+
+namespace {
+
+class Memory : public TensorTest {
+ protected:
+  // Fails the first allocation of `attempt`, then the second, and so on until it gets through.
+  static void fail_each_allocation(const std::string &operation, const std::function<bool()> &attempt,
+                                   const std::function<void()> &check_unchanged) {
+    for (int64_t count = 0;; count++) {
+      Scope scope;
+      tn_memory_fail_after(count);
+      bool succeeded = attempt(), was_spared = tn_memory_fail_after(-1);
+      ASSERT_EQ(succeeded, was_spared) << "allocation " << count << ": " << tensor_last_error();
+      if (succeeded) {
+        EXPECT_GT(count, 0);
+        return;
+      }
+      ASSERT_TRUE(failed_with(TENSOR_ERROR_MEMORY, "out of memory") << count << " in " << operation);
+      check_unchanged();
+    }
+  }
+};
+
+TEST_F(Memory, RunningOutInARecordedWriteChangesNothing) {
+  Tape tape;
+  tensor_t *x = leaf(make(sample({40, 40}, TENSOR_F32, 1))), *y = tensor_add(x, x), *turned = tensor_transpose(y, 0, 1);
+  Array before = read(y);
+  fail_each_allocation("multiply", [&] { return tensor_multiply_into(y, y, turned) == TENSOR_OK; },
+                       [&] { EXPECT_TRUE(holds(y, before)); });
+  ASSERT_OK(tape_backward(tape, tensor_sum_all(y)));
+  EXPECT_TRUE(holds(tensor_grad(x), read(tensor_multiply(tensor_transpose(x, 0, 1), number(8)))));
+}
+
+TEST_F(Memory, RunningOutAnywhereInATrainingStepChangesNoGradient) {
+  for (uint32_t flags : {0U, uint32_t{TAPE_RECORD}}) {
+    tensor_t *x = make(sample({50, 30}, TENSOR_F16, 1), TENSOR_F16);
+    tensor_t *w = leaf(make(sample({40, 30}, TENSOR_F32, 2))), *bias = leaf(make(sample({40}, TENSOR_F32, 3)));
+    auto step = [&] {
+      tape_t *tape = tape_open();
+      if (!tape) return false;
+      tensor_t *scores = tensor_add(tensor_matmul(x, tensor_transpose(w, 0, 1)), bias);
+      bool was_written = tensor_relu_into(tensor_select(scores, 1, 2), tensor_select(scores, 1, 3)) == TENSOR_OK;
+      tensor_t *loss = tensor_mean_all(tensor_max(tensor_log_softmax(was_written ? scores : nullptr, 0), DIMS(1), false));
+      bool succeeded = tape_backward_with(tape, loss, tensor_none(), flags) == TENSOR_OK;
+      return tape_close(tape), succeeded;
+    };
+    ASSERT_TRUE(step());
+    tensor_t *of_w = tensor_detach(tensor_grad(w)), *of_bias = tensor_grad(bias);
+    Array w_before = read(of_w), bias_before = read(of_bias);
+    fail_each_allocation("a step", step, [&] {
+      EXPECT_TRUE(holds(tensor_grad(w), w_before));
+      EXPECT_TRUE(holds(tensor_grad(bias), bias_before));
+    });
+    EXPECT_TRUE(holds(tensor_grad(w), read(tensor_add(of_w, of_w))));
+  }
+}
+
+TEST_F(Memory, RunningOutInADrawLeavesTheSequence) {
+  tensor_manual_seed(3);
+  Array expected = read(tensor_randn(DIMS(5000), TENSOR_F16, device()));
+  tensor_manual_seed(3);
+  tensor_t *drawn = nullptr;
+  fail_each_allocation("randn", [&] { return (drawn = tensor_keep(tensor_randn(DIMS(5000), TENSOR_F16, device()))); }, [] {});
+  EXPECT_TRUE(holds(drawn, expected));
+}
+
+TEST_F(Memory, ALargeProductDoesWithoutOpenBlasBuffers) {
+  tensor_t *a = tensor_ones(DIMS(1024, 1024), TENSOR_C64, TENSOR_CPU), *c = tensor_copy(a);
+  tn_memory_fail_after(0);
+  EXPECT_OK(tensor_matmul_into(c, a, a));
+  EXPECT_FALSE(tn_memory_fail_after(-1));
+  EXPECT_TRUE(holds_values(tensor_mean_all(c), {1024}));
+}
+
+TEST_F(Memory, AFreedBlockIsReusedAndStillGivesZeros) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "blocks are not cached under the sanitizer";
+#endif
+  for (int64_t count : {10, 10000, 1000000}) {
+    tensor_trim_memory();
+    tensor_t *first = tensor_ones(DIMS(count), TENSOR_F32, TENSOR_CPU);
+    void *data = tensor_data(first);
+    ASSERT_OK(tensor_release(first));
+    tensor_t *second = tensor_create(TENSOR_F32, DIMS(count), TENSOR_CPU);
+    EXPECT_EQ(tensor_data(second), data);
+    EXPECT_TRUE(holds_values(tensor_max_all(second), {0}));
+  }
+}
+
+}  // namespace

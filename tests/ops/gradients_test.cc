@@ -1,0 +1,178 @@
+// Every gradient against finite differences, on every layout, and then the gradient of each gradient.
+#include <cmath>
+#include <random>
+
+#include "tests/ops/rows.h"
+
+namespace {
+
+using Tensors = std::vector<tensor_t *>;
+using Arrays = std::vector<Array>;
+
+// Values that are never equal or 0, where functions have corners.
+Array smooth_sample(const Shape &shape, tensor_dtype_t dtype, bool is_positive, uint32_t seed) {
+  if (dtype == TENSOR_BOOL) return sample(shape, dtype, seed);
+  std::mt19937 random(seed);
+  auto next = [&](bool has_sign) { return (0.4L + random() % 100003 / 70000.0L) * (has_sign && random() % 2 ? -1 : 1); };
+  return tabulate(shape, [&](const Shape &) { return as_dtype({next(!is_positive), next(true)}, dtype); });
+}
+
+// The real inner product, for which PyTorch's convention makes the upstream gradient `weights`.
+Real weighted(const Array &values, const Array &weights) {
+  Real sum = 0;
+  for (size_t at = 0; at < values.values.size(); at++) {
+    Real term = (std::conj(weights.values[at]) * values.values[at]).real();
+    sum += std::isnan(term) ? 0 : term;  // the mean of no elements is NaN, whatever the inputs
+  }
+  return sum;
+}
+
+Array finite_differences(const std::function<Real(const Arrays &)> &loss, Arrays bases, int place, bool has_imaginary) {
+  constexpr Real step = 1.0L / (1 << 18);
+  Array gradient = bases[place];
+  for (size_t at = 0; at < gradient.values.size(); at++) {
+    Value &element = bases[place].values[at], centre = element;
+    auto slope = [&](Value direction) {
+      element = centre + step * direction;
+      Real above = loss(bases);
+      element = centre - step * direction;
+      return (above - loss(bases)) / (2 * step);
+    };
+    gradient.values[at] = {slope(1), has_imaginary ? slope({0, 1}) : 0};
+    element = centre;
+  }
+  return gradient;
+}
+
+// One case of one operation, as a function of the leaves whose views are its inputs.
+struct Problem {
+  const Row &row;
+  Case one;
+  tensor_dtype_t dtype;
+  Layout layout;
+
+  Arrays bases(bool is_positive) const {
+    Arrays arrays;
+    for (int place = 0; place < row.input_count; place++) {
+      arrays.push_back(smooth_sample(base_shape(one.shapes[place], layout), row.input_dtype(place, dtype), is_positive, place));
+    }
+    return arrays;
+  }
+
+  // Where the operation is real only for positive numbers, those.
+  Arrays bases() const {
+    Scope scope;
+    Arrays arrays = bases(false);
+    std::vector<Value> results = read(apply(leaves(arrays))).values;
+    bool has_nan = std::any_of(results.begin(), results.end(), [](Value value) { return std::isnan(value.real()); });
+    return has_nan ? bases(true) : arrays;
+  }
+
+  Tensors leaves(const Arrays &arrays) const {
+    Tensors tensors;
+    for (int place = 0; place < row.input_count; place++) tensors.push_back(make(arrays[place], row.input_dtype(place, dtype)));
+    for (int place : row.differentiable_inputs) leaf(tensors[place]);
+    return tensors;
+  }
+
+  tensor_t *apply(const Tensors &tensors) const {
+    Call call{{}, one.options, dtype};
+    for (int place = 0; place < row.input_count; place++) call.inputs.push_back(view_of(tensors[place], one.shapes[place], layout));
+    return row.apply(call);
+  }
+
+  static Array weights_for(const tensor_t *tensor) { return sample(shape_of(tensor), tensor_dtype(tensor), 11); }
+
+  static void backward(tape_t *tape, tensor_t *output, uint32_t flags) {
+    EXPECT_OK(tape_backward_with(tape, output, make(weights_for(output), tensor_dtype(output)), flags));
+  }
+
+  Tensors differentiated(const Arrays &arrays, uint32_t flags) const {
+    Tape tape;
+    Tensors tensors = leaves(arrays);
+    backward(tape, apply(tensors), flags);
+    return tensors;
+  }
+};
+
+Real loss_of(const tensor_t *output) { return weighted(read(output), Problem::weights_for(output)); }
+
+// A leaf that a pass did not reach has a gradient of zeros.
+tensor_t *gradient_of(tensor_t *tensor) {
+  tensor_t *grad = tensor_grad(tensor);
+  return grad != tensor_none() ? grad : tensor_zeros(LIST(shape_of(tensor)), tensor_dtype(tensor), device());
+}
+
+class Gradients : public EachRow {
+ protected:
+  // Differences take two evaluations for each element, so the large cases are left out.
+  std::vector<Problem> problems(const std::vector<tensor_dtype_t> &dtypes, const std::vector<Layout> &layouts) const {
+    std::vector<Problem> all;
+    for (const Case &one : reference.cases) {
+      for (tensor_dtype_t dtype : dtypes) {
+        if (!row.takes(dtype) || count_of(one.shapes[0]) > 24) continue;
+        for (Layout layout : layouts) all.push_back({row, one, dtype, layout});
+      }
+    }
+    return all;
+  }
+};
+
+TEST_P(Gradients, MatchFiniteDifferences) {
+  for (const Problem &problem : problems({TENSOR_F64, TENSOR_C128}, all_layouts())) {
+    Scope scope;
+    Arrays bases = problem.bases();
+    auto loss = [&](const Arrays &arrays) { return Scope(), loss_of(problem.apply(problem.leaves(arrays))); };
+    Tensors leaves = problem.differentiated(bases, 0);
+    for (int place : row.differentiable_inputs) {
+      ASSERT_TRUE(holds(tensor_grad(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-6))
+          << "input " << place << " of " << describe(problem.one, problem.dtype, problem.layout);
+    }
+  }
+}
+
+TEST_P(Gradients, DifferentiateAgain) {
+  for (const Problem &problem : problems({TENSOR_F64, TENSOR_C128}, {Layout::transposed, Layout::broadcast})) {
+    for (int first : row.differentiable_inputs) {
+      Scope scope;
+      Arrays bases = problem.bases();
+      auto loss = [&](const Arrays &arrays) { return Scope(), loss_of(tensor_grad(problem.differentiated(arrays, 0)[first])); };
+      Tensors leaves = problem.differentiated(bases, TAPE_RECORD);
+      tensor_t *gradient = tensor_grad(leaves[first]);
+      for (int place : row.differentiable_inputs) ASSERT_OK(tensor_clear_grad(leaves[place]));
+      if (tensor_requires_grad(gradient)) Problem::backward(Tape(), gradient, 0);
+      for (int place : row.differentiable_inputs) {
+        ASSERT_TRUE(holds(gradient_of(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-5))
+            << "inputs " << first << " and " << place << " of " << describe(problem.one, problem.dtype, problem.layout);
+      }
+    }
+  }
+}
+
+TEST_P(Gradients, OfNarrowerDtypesFollowTheWideOnes) {
+  for (const Problem &narrow : problems({TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_C64}, {Layout::contiguous})) {
+    Scope scope;
+    Arrays bases = narrow.bases();
+    Problem wide{row, narrow.one, is_complex(narrow.dtype) ? TENSOR_C128 : TENSOR_F64, narrow.layout};
+    Tensors actual = narrow.differentiated(bases, 0), expected = wide.differentiated(bases, 0);
+    for (int place : row.differentiable_inputs) {
+      ASSERT_EQ(tensor_dtype(tensor_grad(actual[place])), narrow.dtype);
+      ASSERT_TRUE(holds(tensor_grad(actual[place]), read(tensor_grad(expected[place])), (is_complex(narrow.dtype) ? 64 : 16) * epsilon_of(narrow.dtype)))
+          << "input " << place << " of " << describe(narrow.one, narrow.dtype, narrow.layout);
+    }
+  }
+}
+
+class NoGradients : public EachRow {};
+
+TEST_P(NoGradients, AreRecorded) {
+  Tape tape;
+  Call call{{}, reference.cases[0].options, TENSOR_F32};
+  for (const Shape &shape : reference.cases[0].shapes) call.inputs.push_back(leaf(make(sample(shape, TENSOR_F32, 0))));
+  EXPECT_EQ(tensor_requires_grad(row.apply(call)), 0);
+}
+
+FOR_ROWS(Gradients, !row.differentiable_inputs.empty());
+FOR_ROWS(NoGradients, row.differentiable_inputs.empty());
+
+}  // namespace

@@ -1,0 +1,141 @@
+// Every operation against its reference, on every dtype and layout.
+#include <cmath>
+
+#include "tests/ops/rows.h"
+
+namespace {
+
+class Values : public EachRow {
+ protected:
+  // With `mixes`, every other input is contiguous, so that operands of unlike layouts meet.
+  Call call_for(const Case &one, tensor_dtype_t dtype, Layout layout, bool mixes = false) const {
+    Call call{{}, one.options, dtype};
+    for (int place = 0; place < row.input_count; place++) {
+      Layout own = mixes && place % 2 ? Layout::contiguous : layout;
+      call.inputs.push_back(make_sample(one.shapes[place], row.input_dtype(place, dtype), own, place));
+    }
+    return call;
+  }
+
+  Array expected_of(const Call &call) const {
+    std::vector<Array> inputs;
+    inputs.reserve(call.inputs.size());
+    for (tensor_t *input : call.inputs) inputs.push_back(read(input));
+    Array expected = reference.compute(inputs, call.options, call.dtype);
+    for (Value &value : expected.values) value = as_dtype(value, reference.result_dtype(call.dtype));
+    return expected;
+  }
+
+  Real tolerance_for(tensor_dtype_t dtype) const {
+    return epsilon_of(reference.result_dtype(dtype)) * (is_complex(dtype) ? 16 : 4);
+  }
+};
+
+TEST_P(Values, MatchTheReference) {
+  for (tensor_dtype_t dtype : row.dtypes) {
+    for (const Case &one : reference.cases) {
+      for (Layout layout : all_layouts()) {
+        for (int mixes = 0; mixes <= (row.input_count > 1); mixes++) {
+          Scope scope;
+          Call call = call_for(one, dtype, layout, mixes);
+          tensor_t *result = row.apply(call);
+          ASSERT_TRUE(holds(result, expected_of(call), tolerance_for(dtype))) << describe(one, dtype, layout);
+          ASSERT_EQ(tensor_dtype(result), reference.result_dtype(dtype)) << describe(one, dtype, layout);
+          ASSERT_EQ(tensor_device(result), device());
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Values, RefuseTheDtypesThatTheRowLeavesOut) {
+  for (tensor_dtype_t dtype : all_dtypes()) {
+    tensor_t *result = row.apply(call_for(reference.cases[0], dtype, Layout::contiguous));
+    if (row.takes(dtype)) {
+      EXPECT_NE(result, nullptr) << tensor_last_error();
+    } else {
+      EXPECT_TRUE(fails(result, TENSOR_ERROR_DTYPE, row.name + ": not defined for " + tensor_dtype_name(dtype)));
+    }
+  }
+}
+
+class Operands : public Values {};
+
+TEST_P(Operands, ThatAreNullOrReleasedAreRefused) {
+  for (int place = 0; place < row.input_count; place++) {
+    Call call = call_for(reference.cases[0], TENSOR_F32, Layout::contiguous);
+    ASSERT_OK(tensor_release(call.inputs[place]));
+    EXPECT_TRUE(fails(row.apply(call), TENSOR_ERROR_HANDLE, row.name + ": the handle has been released"));
+    call.inputs[place] = nullptr;
+    EXPECT_TRUE(fails(row.apply(call), TENSOR_ERROR_HANDLE, row.name + ": a handle is NULL"));
+  }
+}
+
+class Destinations : public Values {};
+
+TEST_P(Destinations, OfAnyLayoutGetTheResultAndNothingElseChanges) {
+  for (tensor_dtype_t dtype : row.dtypes) {
+    for (const Case &one : reference.cases) {
+      Scope scope;
+      Call call = call_for(one, dtype, Layout::contiguous);
+      Array expected = expected_of(call);
+      tensor_dtype_t result_dtype = reference.result_dtype(dtype);
+      for (Layout layout : {Layout::transposed, Layout::reversed, Layout::stepped, Layout::conjugated}) {
+        tensor_t *base = make_sample(base_shape(expected.shape, layout), result_dtype, Layout::contiguous, 7);
+        tensor_t *destination = view_of(base, expected.shape, layout);
+        tensor_t *between = layout == Layout::stepped ? tensor_slice(tensor_view(base, DIMS(-1)), 0, 0, 3, 2) : nullptr;
+        Array before = between && count_of(expected.shape) > 1 ? read(between) : Array{};
+        ASSERT_OK(row.apply_into(destination, call));
+        ASSERT_TRUE(holds(destination, expected, tolerance_for(dtype))) << describe(one, dtype, layout);
+        ASSERT_TRUE(before.values.empty() || holds(between, before)) << describe(one, dtype, layout);
+      }
+    }
+  }
+}
+
+TEST_P(Destinations, MayBeAnOperandOrOverlapOne) {
+  int tried = 0;
+  for (const Case &one : reference.cases) {
+    for (Layout layout : {Layout::contiguous, Layout::reversed}) {
+      Call call = call_for(one, TENSOR_F64, Layout::contiguous);
+      Array expected = expected_of(call);
+      tensor_t *operand = call.inputs.back();
+      if (shape_of(operand) != expected.shape) continue;
+      tensor_t *destination = view_of(operand, expected.shape, layout);
+      ASSERT_OK(row.apply_into(destination, call));
+      ASSERT_TRUE(holds(destination, expected, tolerance_for(TENSOR_F64))) << describe(one, TENSOR_F64, layout);
+      tried++;
+    }
+  }
+  EXPECT_GT(tried, 0) << "no case has an operand of the result's shape";
+}
+
+TEST_P(Destinations, OfTheWrongShapeAreRefusedUnchanged) {
+  tensor_t *destination = vector({1, 2, 3, 4, 5});
+  Call call = call_for(reference.cases[0], TENSOR_F32, Layout::contiguous);
+  EXPECT_TRUE(fails(row.apply_into(destination, call), TENSOR_ERROR_SHAPE, row.name + ": the result"));
+  EXPECT_TRUE(holds_values(destination, {1, 2, 3, 4, 5}));
+}
+
+class SpecialValues : public Values {};
+
+TEST_P(SpecialValues, MatchTheReference) {
+  const std::vector<Value> specials = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1, -1, 2.5, -2.5, 200, -200};
+  const auto count = static_cast<int64_t>(specials.size());
+  for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64}) {
+    // Every combination, with enough elements for both the vector loop and its tail.
+    Call call{{}, {}, dtype};
+    for (int place = 0; place < row.input_count; place++) {
+      Array array = tabulate({count, count}, [&](const Shape &index) { return specials[index[place % 2]]; });
+      call.inputs.push_back(make(array, row.input_dtype(place, dtype)));
+    }
+    EXPECT_TRUE(holds(row.apply(call), expected_of(call), tolerance_for(dtype))) << tensor_dtype_name(dtype);
+  }
+}
+
+FOR_ROWS(Values, !row.name.empty());
+FOR_ROWS(Operands, row.input_count > 0);
+FOR_ROWS(Destinations, row.apply_into != nullptr);
+FOR_ROWS(SpecialValues, row.kind == "elementwise");
+
+}  // namespace
