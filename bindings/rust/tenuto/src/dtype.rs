@@ -1,0 +1,66 @@
+//! The types of elements.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use tenuto_sys as sys;
+
+macro_rules! dtypes {
+    ($($variant:ident = $id:ident, $doc:literal;)*) => {
+        /// The type of a tensor's elements. It displays as in every language: `float32`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        #[repr(i32)]
+        pub enum DType {
+            $(#[doc = $doc] $variant = sys::$id,)*
+        }
+
+        impl DType {
+            /// Every dtype.
+            pub const ALL: &[DType] = &[$(Self::$variant),*];
+        }
+    };
+}
+
+dtypes! {
+    Bool = TENSOR_BOOL, "A truth value in one byte.";
+    I8 = TENSOR_I8, "A signed integer of 8 bits.";
+    I16 = TENSOR_I16, "A signed integer of 16 bits.";
+    I32 = TENSOR_I32, "A signed integer of 32 bits.";
+    I64 = TENSOR_I64, "A signed integer of 64 bits.";
+    U8 = TENSOR_U8, "An unsigned integer of 8 bits.";
+    U16 = TENSOR_U16, "An unsigned integer of 16 bits.";
+    U32 = TENSOR_U32, "An unsigned integer of 32 bits.";
+    U64 = TENSOR_U64, "An unsigned integer of 64 bits.";
+    F16 = TENSOR_F16, "A half-precision float.";
+    BF16 = TENSOR_BF16, "The upper half of a single-precision float.";
+    F32 = TENSOR_F32, "A single-precision float.";
+    F64 = TENSOR_F64, "A double-precision float.";
+    C64 = TENSOR_C64, "A complex number of two `F32`.";
+    C128 = TENSOR_C128, "A complex number of two `F64`.";
+}
+
+impl DType {
+    /// The bytes of one element.
+    pub fn bytes(self) -> usize {
+        // SAFETY: it takes any number.
+        unsafe { sys::tensor_dtype_bytes(self.id()) as usize }
+    }
+
+    pub(crate) fn id(self) -> sys::tensor_dtype_t {
+        self as sys::tensor_dtype_t
+    }
+
+    pub(crate) fn from_id(id: sys::tensor_dtype_t) -> Self {
+        let found = Self::ALL.iter().find(|dtype| dtype.id() == id);
+        *found.expect("this crate knows the dtype of each tensor that it can make")
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: the library knows each variant, and its name is a static string.
+        let name = unsafe { CStr::from_ptr(sys::tensor_dtype_name(self.id())) };
+        formatter.pad(&name.to_string_lossy())
+    }
+}

@@ -1,0 +1,51 @@
+//! A tensor's side of differentiation.
+
+use tenuto_sys as sys;
+
+use crate::error::check;
+use crate::{Result, Tensor};
+
+/// # Gradients
+impl Tensor {
+    /// Whether gradients flow to it or through it.
+    pub fn requires_grad(&self) -> bool {
+        // SAFETY: the handle is live.
+        unsafe { sys::tensor_requires_grad(self.as_raw()) == 1 }
+    }
+
+    /// Makes a floating-point tensor a leaf, in which backward passes collect a gradient, or stops
+    /// that.
+    pub fn set_requires_grad(&self, requires_grad: bool) -> Result<()> {
+        // SAFETY: the handle is live.
+        check(unsafe { sys::tensor_set_requires_grad(self.as_raw(), requires_grad) })
+    }
+
+    /// A leaf's gradient, if it has one.
+    pub fn grad(&self) -> Result<Option<Tensor>> {
+        // SAFETY: the handle is live, and what comes back is null, absent or a new handle.
+        unsafe {
+            let grad = sys::tensor_grad(self.as_raw());
+            (grad != sys::tensor_none())
+                .then(|| Self::adopt(grad))
+                .transpose()
+        }
+    }
+
+    /// Gives a leaf a gradient of its own shape, dtype and device.
+    pub fn set_grad(&self, grad: &Tensor) -> Result<()> {
+        // SAFETY: both handles are live.
+        check(unsafe { sys::tensor_set_grad(self.as_raw(), grad.as_raw()) })
+    }
+
+    /// Clears a leaf's gradient.
+    pub fn clear_grad(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        check(unsafe { sys::tensor_clear_grad(self.as_raw()) })
+    }
+
+    /// A tensor of the same memory, through which no gradient flows.
+    pub fn detach(&self) -> Result<Tensor> {
+        // SAFETY: the handle is live, and the one that comes back is new.
+        unsafe { Self::adopt(sys::tensor_detach(self.as_raw())) }
+    }
+}

@@ -1,0 +1,109 @@
+//! Integers, shapes and axes as arguments.
+
+use std::ops::RangeFull;
+
+use tenuto_sys as sys;
+
+/// A size, axis or position of any of Rust's usual integer types. The trait is sealed.
+pub trait Integer: Saturate {}
+
+/// Sizes, outermost first: `3`, `[2, 3]`, a slice, a `Vec`, or `()` for rank 0. The trait is sealed.
+pub trait Shape: ToList {}
+
+/// One axis as `1`, several as `[0, -1]`, a slice or a `Vec`, or all as `..`. The trait is sealed.
+pub trait Axes: ToAxes {}
+
+impl<T: Saturate> Integer for T {}
+impl<T: ToList> Shape for T {}
+impl<T: ToAxes> Axes for T {}
+
+/// A number too large for C stays too large, so that the library refuses it. A cast might make it
+/// a valid one.
+pub trait Saturate: Copy {
+    fn to_i64(self) -> i64;
+
+    fn to_i32(self) -> i32 {
+        self.to_i64().clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    }
+}
+
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        impl Saturate for $integer {
+            fn to_i64(self) -> i64 {
+                self.try_into().unwrap_or(i64::MAX)
+            }
+        }
+    )*};
+}
+
+integers!(i32, i64, isize, u32, u64, usize);
+
+pub(crate) fn length<T>(list: &[T]) -> i32 {
+    list.len().to_i32()
+}
+
+pub trait ToList {
+    fn to_list(self) -> impl AsRef<[i64]>;
+}
+
+impl ToList for () {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        []
+    }
+}
+
+impl<I: Integer> ToList for I {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        [self.to_i64()]
+    }
+}
+
+impl<I: Integer, const N: usize> ToList for [I; N] {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        self.map(I::to_i64)
+    }
+}
+
+impl<I: Integer, const N: usize> ToList for &[I; N] {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        self.map(I::to_i64)
+    }
+}
+
+impl<I: Integer> ToList for &[I] {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        Vec::from_iter(self.iter().copied().map(I::to_i64))
+    }
+}
+
+impl<I: Integer> ToList for &Vec<I> {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        self.as_slice().to_list()
+    }
+}
+
+impl<I: Integer> ToList for Vec<I> {
+    fn to_list(self) -> impl AsRef<[i64]> {
+        Vec::from_iter(self.into_iter().map(I::to_i64))
+    }
+}
+
+pub trait ToAxes {
+    /// The list, and what C takes as its length.
+    fn to_axes(self) -> (impl AsRef<[i64]>, i32);
+}
+
+impl<T: ToList> ToAxes for T {
+    fn to_axes(self) -> (impl AsRef<[i64]>, i32) {
+        let list = self.to_list();
+        let count = length(list.as_ref());
+        (list, count)
+    }
+}
+
+impl ToAxes for RangeFull {
+    fn to_axes(self) -> (impl AsRef<[i64]>, i32) {
+        ([], sys::TENSOR_ALL_AXES)
+    }
+}

@@ -1,0 +1,81 @@
+//! What belongs to the whole process. The tests take turns, so that none disturbs another.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{panic, thread};
+
+use tenuto::{ErrorKind, Result, Tape, Tensor};
+
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn live_handles() -> i64 {
+    // SAFETY: it has no precondition.
+    unsafe { tenuto_sys::tensor_live_handles() }
+}
+
+#[test]
+fn no_handle_leaks() -> Result<()> {
+    let _turn = take_turn();
+    let x = Tensor::ones(2)?;
+    assert_eq!(live_handles(), 1);
+
+    x.set_requires_grad(true)?;
+    let tape = Tape::open()?;
+    tape.backward(&(2.0 * x.clone() + 1).slice(0, 1..)?)?;
+    assert_eq!(x.grad()?.unwrap().to_vec::<f32>()?, [0.0, 2.0]);
+    let moved = x.detach()?;
+    thread::spawn(move || drop(-moved)).join().unwrap();
+    assert_eq!(live_handles(), 1);
+
+    assert!(x.r#where(1, 2).is_err());
+    assert!(Tensor::new([1], 1, x.device(), tenuto::DType::I8, true).is_err());
+    assert!(panic::catch_unwind(|| x.clone() + Tensor::ones(3).unwrap()).is_err());
+    drop(x);
+    assert_eq!(live_handles(), 0);
+    Ok(())
+}
+
+#[test]
+fn a_seed_repeats_its_numbers() -> Result<()> {
+    let _turn = take_turn();
+    let draw = |seed| {
+        tenuto::manual_seed(seed);
+        Tensor::randn(8)?.to_vec::<f32>()
+    };
+    assert_eq!(draw(1)?, draw(1)?);
+    assert_ne!(draw(1)?, draw(2)?);
+    Ok(())
+}
+
+#[test]
+fn the_thread_count_is_checked() -> Result<()> {
+    let _turn = take_turn();
+    tenuto::set_num_threads(3)?;
+    for count in [0, 513, (1 << 32) + 1] {
+        assert_eq!(
+            tenuto::set_num_threads(count).unwrap_err().kind(),
+            ErrorKind::Argument
+        );
+    }
+    assert_eq!(tenuto::num_threads(), 3);
+    Ok(())
+}
+
+#[test]
+fn trimming_spares_live_tensors() -> Result<()> {
+    let _turn = take_turn();
+    let x = Tensor::ones(100_000)? + 1;
+    tenuto::trim_memory();
+    assert_eq!(x.sum(..)?.item::<i32>()?, 200_000);
+    Ok(())
+}
+
+#[test]
+fn the_library_is_the_one_that_was_declared() {
+    // SAFETY: it has no precondition.
+    let version = unsafe { tenuto_sys::tensor_abi_version() };
+    assert_eq!(version, tenuto_sys::TENSOR_ABI_VERSION);
+    assert!(["sse2", "avx2", "avx512", "neon"].contains(&tenuto::instruction_set()));
+}

@@ -1,0 +1,153 @@
+use std::fmt::Debug;
+
+use tenuto::{Complex, DType, Device, Element, Result, Tensor};
+
+use crate::{counting, values};
+
+#[test]
+fn new_converts_and_the_accessors_agree() -> Result<()> {
+    let x = Tensor::new(
+        vec![1, 2, 3, 4, 5, 6],
+        [2, 3],
+        Device::Cpu,
+        DType::F16,
+        true,
+    )?;
+    assert_eq!((x.dtype(), x.device()), (DType::F16, Device::Cpu));
+    assert_eq!((x.shape(), x.strides()), (vec![2, 3], vec![3, 1]));
+    assert_eq!((x.rank(), x.count(), x.size(-1)?), (2, 6, 3));
+    assert!(x.requires_grad() && x.is_contiguous() && x.is_writable());
+    assert_eq!(values(&x), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    Ok(())
+}
+
+#[test]
+fn every_element_type_comes_back_exactly() {
+    fn round_trip<T: Element + PartialEq + Debug>(elements: [T; 2], name: &str) {
+        let x = Tensor::from_slice(&elements, 2).unwrap();
+        assert_eq!(x.dtype().to_string(), name);
+        assert_eq!(x.dtype().bytes(), size_of::<T>());
+        assert_eq!(x.to_vec::<T>().unwrap(), elements);
+    }
+    round_trip([true, false], "bool");
+    round_trip([i8::MIN, i8::MAX], "int8");
+    round_trip([i16::MIN, i16::MAX], "int16");
+    round_trip([i32::MIN, i32::MAX], "int32");
+    round_trip([i64::MIN, i64::MAX], "int64");
+    round_trip([0, u8::MAX], "uint8");
+    round_trip([0, u16::MAX], "uint16");
+    round_trip([0, u32::MAX], "uint32");
+    round_trip([0, u64::MAX], "uint64");
+    round_trip([0.1, f32::MAX], "float32");
+    round_trip([0.1, f64::MAX], "float64");
+    round_trip(
+        [Complex {
+            re: 0.1f32,
+            im: -2.0,
+        }; 2],
+        "complex64",
+    );
+    round_trip(
+        [Complex {
+            re: 0.1f64,
+            im: -2.0,
+        }; 2],
+        "complex128",
+    );
+}
+
+#[test]
+fn every_dtype_makes_a_tensor() -> Result<()> {
+    for &dtype in DType::ALL {
+        let x = Tensor::ones_with((), dtype, Device::Cpu)?;
+        assert_eq!((x.dtype(), x.item::<f64>()?), (dtype, 1.0));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bool_from_c_may_hold_any_byte() -> Result<()> {
+    let x = Tensor::from_slice(&[false; 3], 3)?;
+    // SAFETY: the tensor has three adjacent bytes, and no other thread has it.
+    unsafe {
+        tenuto_sys::tensor_data(x.as_raw())
+            .cast::<[u8; 3]>()
+            .write([0, 2, 255])
+    };
+    let bytes = Vec::from_iter(x.to_vec::<bool>()?.into_iter().map(u8::from));
+    assert_eq!(bytes, [0, 1, 1]);
+    Ok(())
+}
+
+#[test]
+fn a_tensor_outlives_a_scope_that_c_opened() {
+    // SAFETY: the scope is closed below, on this thread.
+    let scope = unsafe { tenuto_sys::tensor_scope_open() };
+    let x = counting([2]) + 1;
+    let clone = x.clone();
+    // SAFETY: the scope is open.
+    let status = unsafe { tenuto_sys::tensor_scope_close(scope) };
+    assert_eq!(status, tenuto_sys::TENSOR_OK);
+    assert_eq!([values(&x), values(&clone)], [[1.0, 2.0]; 2]);
+}
+
+#[test]
+fn empty_tensors_are_ordinary() -> Result<()> {
+    let x = Tensor::from_slice::<f32>(&[], [0, 3])?;
+    assert_eq!((x.shape(), values(&x)), (vec![0, 3], vec![]));
+    assert_eq!(values(&x.sum(0)?), [0.0; 3]);
+    Ok(())
+}
+
+#[test]
+fn a_clone_is_the_same_tensor_and_a_copy_is_not() -> Result<()> {
+    let x = counting([2]);
+    let (id, clone, copy) = (x.id(), x.clone(), x.copy()?);
+    x.copy_(7)?;
+    drop(x);
+    assert_eq!((clone.id(), values(&clone)), (id, vec![7.0, 7.0]));
+    assert_ne!(copy.id(), id);
+    assert_eq!(values(&copy), [0.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn transpose_is_a_view_of_the_last_two_axes() -> Result<()> {
+    let x = counting([1, 2, 3]);
+    let transposed = x.transpose()?;
+    assert_ne!(transposed.id(), x.id());
+    assert_eq!(transposed.shape(), [1, 3, 2]);
+    assert!(!transposed.is_contiguous());
+    x.add_(1)?;
+    assert_eq!(values(&transposed), [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+    assert_eq!(x.swap_axes(0, -1)?.shape(), [3, 2, 1]);
+    Ok(())
+}
+
+#[test]
+fn a_borrowed_name_survives_renaming() -> Result<()> {
+    assert_eq!(counting([1]).name(), None);
+    let x = counting([1]).with_name("größe");
+    let earlier = x.name();
+    x.set_name("size")?;
+    assert_eq!((earlier, x.name()), (Some("größe"), Some("size")));
+    Ok(())
+}
+
+#[test]
+fn debug_shows_what_it_is() {
+    let x = counting([2, 3]).with_name("x");
+    let fields = r#"name: Some("x"), shape: [2, 3], device: Cpu, dtype: F32, requires_grad: false"#;
+    assert_eq!(
+        format!("{x:?}"),
+        format!("Tensor {{ id: {}, {fields} }}", x.id())
+    );
+}
+
+#[test]
+fn display_shows_the_elements_however_long_the_text() {
+    let text = counting([30, 30]).to_string();
+    assert!(text.len() > 1024 && !text.contains('\0'), "{text}");
+    assert!(text.contains("450") && text.contains("899"), "{text}");
+    assert_eq!(format!("{} {}", Device::Cpu, Device::Cuda(1)), "cpu cuda:1");
+}
