@@ -49,8 +49,10 @@ TEST_F(Contract, ProductsOfManyBlocks) {
   for (const Shape &sizes : {Shape{530, 515, 521}, Shape{401, 300, 700}, Shape{17, 600, 1100}}) {
     for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_F32, TENSOR_F64, TENSOR_C64, TENSOR_C128}) {
       Scope scope;
-      tensor_t *a = make_sample({sizes[0], sizes[1]}, dtype, one_of<Layout>({Layout::contiguous, Layout::transposed}), 1);
-      tensor_t *b = make_sample({sizes[1], sizes[2]}, dtype, one_of<Layout>({Layout::conjugated, Layout::transposed}), 2);
+      tensor_t *a =
+          make_sample({sizes[0], sizes[1]}, dtype, one_of<Layout>({Layout::contiguous, Layout::transposed}), 1);
+      tensor_t *b =
+          make_sample({sizes[1], sizes[2]}, dtype, one_of<Layout>({Layout::conjugated, Layout::transposed}), 2);
       if (dtype == TENSOR_C64) a = tensor_conj_view(a);
       EXPECT_TRUE(is_product(tensor_matmul(a, b), a, b));
     }

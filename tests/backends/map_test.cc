@@ -50,8 +50,10 @@ TEST_F(Map, StreamsALargeResult) {
   constexpr int64_t count = (1 << 25) + 5;
   std::vector<int32_t> values(count), results(count);
   std::iota(values.begin(), values.end(), 0);
-  tensor_t *x = tensor_wrap(TENSOR_I32, values.data(), Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, true, nullptr, nullptr);
-  tensor_t *y = tensor_wrap(TENSOR_I32, &results[3], Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, false, nullptr, nullptr);
+  tensor_t *x =
+      tensor_wrap(TENSOR_I32, values.data(), Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, true, nullptr, nullptr);
+  tensor_t *y =
+      tensor_wrap(TENSOR_I32, &results[3], Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, false, nullptr, nullptr);
   ASSERT_OK(tensor_add_into(y, x, tensor_scalar_i64(3)));
   values[1] = values[2] = values.back() = 0;
   EXPECT_TRUE(results == values);
@@ -106,7 +108,8 @@ TEST_F(Map, GivesTheSameBitsForAnyThreadCountAndPosition) {
   tensor_t *alone = tensor_tanh(x);
   tensor_set_num_threads(3);
   EXPECT_TRUE(holds(tensor_tanh(x), read(alone)));
-  for (int64_t at = 0; at < 50; at++) EXPECT_TRUE(holds(tensor_tanh(tensor_select(x, 0, at)), read(tensor_select(alone, 0, at))));
+  for (int64_t at = 0; at < 50; at++)
+    EXPECT_TRUE(holds(tensor_tanh(tensor_select(x, 0, at)), read(tensor_select(alone, 0, at))));
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ TEST_F(Reduce, AnyAxesOfAnyLayoutOnAnyNumberOfThreads) {
     for (size_t axis = 0; axis < shape.size(); axis++) {
       if (random() % 2) axes.push_back(static_cast<int64_t>(axis)), std::swap(kept[axis], inner[axis]);
     }
-    tensor_t *x = draw_view(shape, one_of<tensor_dtype_t>({TENSOR_I8, TENSOR_I64, TENSOR_F32, TENSOR_F32, TENSOR_F64}), true);
+    tensor_t *x =
+        draw_view(shape, one_of<tensor_dtype_t>({TENSOR_I8, TENSOR_I64, TENSOR_F32, TENSOR_F32, TENSOR_F64}), true);
     Array values = read(x), sums{kept, std::vector<Value>(count_of(kept))}, positions = sums;
     Array maxima{kept, std::vector<Value>(count_of(kept), -INFINITY)};
     const Value *next = values.values.data();
@@ -24,7 +25,8 @@ TEST_F(Reduce, AnyAxesOfAnyLayoutOnAnyNumberOfThreads) {
         output = output * kept[axis] + index[axis] % kept[axis];
         position = position * inner[axis] + index[axis] % inner[axis];
       }
-      if (next->real() > maxima.values[output].real()) maxima.values[output] = *next, positions.values[output] = position;
+      if (next->real() > maxima.values[output].real())
+        maxima.values[output] = *next, positions.values[output] = position;
       sums.values[output] += *next++;
     });
     std::string context = describe(x) + " over " + testing::PrintToString(axes);
@@ -72,7 +74,8 @@ TEST_F(Reduce, SumsAccuratelyAlongEveryAxis) {
     tensor_t *tenths = tensor_full(LIST(shape), number(0.1), TENSOR_F32, device());
     std::vector<Value> expected(shape[1], Real{0.1F} * shape[0]);
     EXPECT_TRUE(holds_values(tensor_sum(tenths, DIMS(0), false), expected, 4 * epsilon_of(TENSOR_F32)));
-    EXPECT_TRUE(holds_values(tensor_sum(tensor_copy(tensor_transpose(tenths, 0, 1)), DIMS(1), false), expected, 4 * epsilon_of(TENSOR_F32)));
+    EXPECT_TRUE(holds_values(tensor_sum(tensor_copy(tensor_transpose(tenths, 0, 1)), DIMS(1), false), expected,
+                             4 * epsilon_of(TENSOR_F32)));
   }
   EXPECT_TRUE(holds_values(tensor_mean_all(tensor_ones(DIMS(100000), TENSOR_F16, device())), {1}));
   EXPECT_TRUE(holds_values(tensor_sum_all(tensor_ones(DIMS(4096), TENSOR_BF16, device())), {4096}));

@@ -36,7 +36,8 @@ class Sweep : public TensorTest {
     }
     tensor_t *view = tensor_permute_dims(make(sample(sizes, dtype, random()), dtype), LIST(order));
     for (size_t axis = 0; axis < shape.size(); axis++) {
-      if (steps[axis]) view = tensor_slice(view, static_cast<int32_t>(axis), TENSOR_NO_BOUND, TENSOR_NO_BOUND, steps[axis]);
+      if (steps[axis])
+        view = tensor_slice(view, static_cast<int32_t>(axis), TENSOR_NO_BOUND, TENSOR_NO_BOUND, steps[axis]);
     }
     return tensor_broadcast_to(view, LIST(shape));
   }

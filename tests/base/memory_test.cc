@@ -28,8 +28,9 @@ TEST_F(Memory, RunningOutInARecordedWriteChangesNothing) {
   Tape tape;
   tensor_t *x = leaf(make(sample({40, 40}, TENSOR_F32, 1))), *y = tensor_add(x, x), *turned = tensor_transpose(y, 0, 1);
   Array before = read(y);
-  fail_each_allocation("multiply", [&] { return tensor_multiply_into(y, y, turned) == TENSOR_OK; },
-                       [&] { EXPECT_TRUE(holds(y, before)); });
+  fail_each_allocation(
+      "multiply", [&] { return tensor_multiply_into(y, y, turned) == TENSOR_OK; },
+      [&] { EXPECT_TRUE(holds(y, before)); });
   ASSERT_OK(tape_backward(tape, tensor_sum_all(y)));
   EXPECT_TRUE(holds(tensor_grad(x), read(tensor_multiply(tensor_transpose(x, 0, 1), number(8)))));
 }
@@ -43,7 +44,8 @@ TEST_F(Memory, RunningOutAnywhereInATrainingStepChangesNoGradient) {
       if (!tape) return false;
       tensor_t *scores = tensor_add(tensor_matmul(x, tensor_transpose(w, 0, 1)), bias);
       bool was_written = tensor_relu_into(tensor_select(scores, 1, 2), tensor_select(scores, 1, 3)) == TENSOR_OK;
-      tensor_t *loss = tensor_mean_all(tensor_max(tensor_log_softmax(was_written ? scores : nullptr, 0), DIMS(1), false));
+      tensor_t *loss =
+          tensor_mean_all(tensor_max(tensor_log_softmax(was_written ? scores : nullptr, 0), DIMS(1), false));
       bool succeeded = tape_backward_with(tape, loss, tensor_none(), flags) == TENSOR_OK;
       return tape_close(tape), succeeded;
     };
@@ -63,7 +65,8 @@ TEST_F(Memory, RunningOutInADrawLeavesTheSequence) {
   Array expected = read(tensor_randn(DIMS(5000), TENSOR_F16, device()));
   tensor_manual_seed(3);
   tensor_t *drawn = nullptr;
-  fail_each_allocation("randn", [&] { return (drawn = tensor_keep(tensor_randn(DIMS(5000), TENSOR_F16, device()))); }, [] {});
+  fail_each_allocation(
+      "randn", [&] { return (drawn = tensor_keep(tensor_randn(DIMS(5000), TENSOR_F16, device()))); }, [] {});
   EXPECT_TRUE(holds(drawn, expected));
 }
 

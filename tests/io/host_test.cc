@@ -55,7 +55,8 @@ TEST_F(Host, ReadAndWriteGoInRowMajorOrderAndCheckTheBytes) {
   std::memcpy(unaligned + 1, values, sizeof values);
   tensor_t *base = tensor_create(TENSOR_F32, DIMS(2, 3), device()), *turned = tensor_transpose(base, 0, 1);
   ASSERT_OK(tensor_write(turned, unaligned + 1, sizeof values));
-  EXPECT_TRUE(fails(tensor_write(base, values, 20), TENSOR_ERROR_SHAPE, "write: [2, 3] of float32 takes 24 bytes, not 20"));
+  EXPECT_TRUE(
+      fails(tensor_write(base, values, 20), TENSOR_ERROR_SHAPE, "write: [2, 3] of float32 takes 24 bytes, not 20"));
   EXPECT_TRUE(fails(tensor_read(base, unaligned, 25), TENSOR_ERROR_SHAPE, "read: [2, 3]"));
   EXPECT_TRUE(fails(tensor_read(base, nullptr, 24), TENSOR_ERROR_ARGUMENT, "the buffer is NULL"));
   ASSERT_OK(tensor_read(base, unaligned + 1, sizeof values));
@@ -66,7 +67,9 @@ TEST_F(Host, ReadAndWriteGoInRowMajorOrderAndCheckTheBytes) {
 
 TEST_F(Host, NumbersFromABufferHaveToFit) {
   const int64_t values[] = {1, 300};
-  auto as = [&](tensor_dtype_t dtype) { return tensor_from_buffer(TENSOR_I64, values, sizeof values, DIMS(2), dtype, device()); };
+  auto as = [&](tensor_dtype_t dtype) {
+    return tensor_from_buffer(TENSOR_I64, values, sizeof values, DIMS(2), dtype, device());
+  };
   EXPECT_TRUE(holds_values(as(TENSOR_I16), {1, 300}));
   EXPECT_EQ(tensor_dtype(as(TENSOR_DEFAULT_DTYPE)), TENSOR_I64);
   EXPECT_TRUE(fails(as(TENSOR_U8), TENSOR_ERROR_OVERFLOW, "from_buffer: 300 does not fit uint8"));

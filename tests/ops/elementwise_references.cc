@@ -23,7 +23,9 @@ Real floored(Real a, Real b) {
   return std::isinf(b) && std::isfinite(a) && a != 0 && (a < 0) != (b < 0) ? -1 : std::floor(a / b);
 }
 
-Real left_over(Real a, Real b) { return floored(a, b) == 0 ? a : std::isinf(b) && std::isfinite(a) ? b : a - b * floored(a, b); }
+Real left_over(Real a, Real b) {
+  return floored(a, b) == 0 ? a : std::isinf(b) && std::isfinite(a) ? b : a - b * floored(a, b);
+}
 
 const std::map<std::string, Formula> &formulas() {
   using namespace std;  // NOLINT(google-build-using-namespace)
@@ -37,7 +39,9 @@ const std::map<std::string, Formula> &formulas() {
       {"pow", ANY(pow(a, b))},
       {"negative", ANY(-a)},
       {"abs", ANY(abs(a))},
-      {"sign", ANY(a == zero ? a : isinf(abs(a)) ? copysign(one, real(a)) : a / abs(a))},
+      {"sign", ANY(a == zero       ? a
+                   : isinf(abs(a)) ? copysign(one, real(a))
+                                   : a / abs(a))},
       {"conj", ANY(conj(a))},
       {"equal", ANY(Real(a == b))},
       {"not_equal", ANY(Real(a != b))},
@@ -85,7 +89,8 @@ Reference elementwise_reference(const Row &row) {
     return tabulate(shape, [&](const Shape &index) {
       Value x[3];
       for (size_t place = 0; place < inputs.size(); place++) x[place] = inputs[place][index];
-      return is_complex(dtype) ? formula.complex(x[0], x[1], x[2]) : formula.real(x[0].real(), x[1].real(), x[2].real());
+      return is_complex(dtype) ? formula.complex(x[0], x[1], x[2])
+                               : formula.real(x[0].real(), x[1].real(), x[2].real());
     });
   };
   return reference;

@@ -11,12 +11,15 @@ class Errors : public TensorTest {
 TEST_F(Errors, OfShapesNameTheShapesAndTheTensors) {
   tensor_t *x = zeros({2, 3}), *w = zeros({2, 3});
   ASSERT_OK(tensor_set_name(w, "weights"));
-  EXPECT_TRUE(fails(tensor_matmul(x, w), TENSOR_ERROR_SHAPE, "matmul: inner sizes differ: [2, 3] and [2, 3] (\"weights\")"));
-  EXPECT_TRUE(fails(tensor_matmul(zeros({2, 1, 1}), zeros({3, 1, 1})), TENSOR_ERROR_SHAPE, "batch sizes do not broadcast"));
+  EXPECT_TRUE(
+      fails(tensor_matmul(x, w), TENSOR_ERROR_SHAPE, "matmul: inner sizes differ: [2, 3] and [2, 3] (\"weights\")"));
+  EXPECT_TRUE(
+      fails(tensor_matmul(zeros({2, 1, 1}), zeros({3, 1, 1})), TENSOR_ERROR_SHAPE, "batch sizes do not broadcast"));
   EXPECT_TRUE(fails(tensor_matmul(x, number(1)), TENSOR_ERROR_SHAPE, "an operand has no axes"));
   EXPECT_TRUE(fails(tensor_add(x, zeros({2})), TENSOR_ERROR_SHAPE, "add: shapes do not broadcast: [2, 3] and [2]"));
   EXPECT_TRUE(fails(tensor_broadcast_to(x, DIMS(3)), TENSOR_ERROR_SHAPE, "[2, 3] does not broadcast to [3]"));
-  EXPECT_TRUE(fails(tensor_view(x, DIMS(4, -1)), TENSOR_ERROR_SHAPE, "view: shape [4, -1] does not fit the 6 elements"));
+  EXPECT_TRUE(
+      fails(tensor_view(x, DIMS(4, -1)), TENSOR_ERROR_SHAPE, "view: shape [4, -1] does not fit the 6 elements"));
   EXPECT_TRUE(fails(tensor_reshape(x, DIMS(-1, -1)), TENSOR_ERROR_SHAPE, "reshape: shape [-1, -1] may have one -1"));
   EXPECT_TRUE(fails(tensor_view(zeros({0}), DIMS(0, -1)), TENSOR_ERROR_SHAPE, "does not fit"));
   EXPECT_TRUE(fails(tensor_max(zeros({0, 3}), DIMS(0), false), TENSOR_ERROR_SHAPE, "max: there is no element"));
@@ -35,7 +38,8 @@ TEST_F(Errors, OfAxesAndPositions) {
   EXPECT_TRUE(fails(tensor_select(x, 1, 3), TENSOR_ERROR_INDEX, "position 3 is out of range for axis 1 of [2, 3]"));
   EXPECT_TRUE(fails(tensor_slice(x, 0, 0, 1, 0), TENSOR_ERROR_ARGUMENT, "slice: the step is 0"));
   EXPECT_TRUE(fails(tensor_index(x, Shape(12).data(), 3), TENSOR_ERROR_INDEX, "3 indices are too many for [2, 3]"));
-  EXPECT_TRUE(fails(tensor_index(x, Shape(8, TENSOR_INDEX_ELLIPSIS).data(), 2), TENSOR_ERROR_INDEX, "more than one ellipsis"));
+  EXPECT_TRUE(
+      fails(tensor_index(x, Shape(8, TENSOR_INDEX_ELLIPSIS).data(), 2), TENSOR_ERROR_INDEX, "more than one ellipsis"));
   EXPECT_TRUE(fails(tensor_index(x, Shape(4, 9).data(), 1), TENSOR_ERROR_ARGUMENT, "9 is not a kind of index"));
 }
 
@@ -57,7 +61,8 @@ TEST_F(Errors, OfArgumentsThatMeanNothing) {
   EXPECT_TRUE(fails(tensor_create(7, DIMS(1), device()), TENSOR_ERROR_DTYPE, "create: 7 is not a dtype"));
   EXPECT_TRUE(fails(tensor_create(TENSOR_F32, DIMS(1), -2), TENSOR_ERROR_DEVICE, "create: -2 is not a device"));
   EXPECT_TRUE(fails(tensor_create(TENSOR_F32, DIMS(1), tensor_cuda(99)), TENSOR_ERROR_DEVICE, "cuda:99"));
-  EXPECT_TRUE(fails(tensor_create(TENSOR_F32, nullptr, 1, device()), TENSOR_ERROR_ARGUMENT, "the shape cannot be NULL"));
+  EXPECT_TRUE(
+      fails(tensor_create(TENSOR_F32, nullptr, 1, device()), TENSOR_ERROR_ARGUMENT, "the shape cannot be NULL"));
   EXPECT_TRUE(fails(tensor_sum(zeros({1}), nullptr, -2, false), TENSOR_ERROR_ARGUMENT, "the length of the axes is -2"));
 }
 

@@ -13,7 +13,9 @@ using Arrays = std::vector<Array>;
 Array smooth_sample(const Shape &shape, tensor_dtype_t dtype, bool is_positive, uint32_t seed) {
   if (dtype == TENSOR_BOOL) return sample(shape, dtype, seed);
   std::mt19937 random(seed);
-  auto next = [&](bool has_sign) { return (0.4L + random() % 100003 / 70000.0L) * (has_sign && random() % 2 ? -1 : 1); };
+  auto next = [&](bool has_sign) {
+    return (0.4L + random() % 100003 / 70000.0L) * (has_sign && random() % 2 ? -1 : 1);
+  };
   return tabulate(shape, [&](const Shape &) { return as_dtype({next(!is_positive), next(true)}, dtype); });
 }
 
@@ -54,7 +56,8 @@ struct Problem {
   Arrays bases(bool is_positive) const {
     Arrays arrays;
     for (int place = 0; place < row.input_count; place++) {
-      arrays.push_back(smooth_sample(base_shape(one.shapes[place], layout), row.input_dtype(place, dtype), is_positive, place));
+      arrays.push_back(
+          smooth_sample(base_shape(one.shapes[place], layout), row.input_dtype(place, dtype), is_positive, place));
     }
     return arrays;
   }
@@ -70,14 +73,16 @@ struct Problem {
 
   Tensors leaves(const Arrays &arrays) const {
     Tensors tensors;
-    for (int place = 0; place < row.input_count; place++) tensors.push_back(make(arrays[place], row.input_dtype(place, dtype)));
+    for (int place = 0; place < row.input_count; place++)
+      tensors.push_back(make(arrays[place], row.input_dtype(place, dtype)));
     for (int place : row.differentiable_inputs) leaf(tensors[place]);
     return tensors;
   }
 
   tensor_t *apply(const Tensors &tensors) const {
     Call call{{}, one.options, dtype};
-    for (int place = 0; place < row.input_count; place++) call.inputs.push_back(view_of(tensors[place], one.shapes[place], layout));
+    for (int place = 0; place < row.input_count; place++)
+      call.inputs.push_back(view_of(tensors[place], one.shapes[place], layout));
     return row.apply(call);
   }
 
@@ -125,7 +130,8 @@ TEST_P(Gradients, MatchFiniteDifferences) {
     auto loss = [&](const Arrays &arrays) { return Scope(), loss_of(problem.apply(problem.leaves(arrays))); };
     Tensors leaves = problem.differentiated(bases, 0);
     for (int place : row.differentiable_inputs) {
-      ASSERT_TRUE(holds(tensor_grad(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-6))
+      ASSERT_TRUE(
+          holds(tensor_grad(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-6))
           << "input " << place << " of " << describe(problem.one, problem.dtype, problem.layout);
     }
   }
@@ -136,13 +142,16 @@ TEST_P(Gradients, DifferentiateAgain) {
     for (int first : row.differentiable_inputs) {
       Scope scope;
       Arrays bases = problem.bases();
-      auto loss = [&](const Arrays &arrays) { return Scope(), loss_of(tensor_grad(problem.differentiated(arrays, 0)[first])); };
+      auto loss = [&](const Arrays &arrays) {
+        return Scope(), loss_of(tensor_grad(problem.differentiated(arrays, 0)[first]));
+      };
       Tensors leaves = problem.differentiated(bases, TAPE_RECORD);
       tensor_t *gradient = tensor_grad(leaves[first]);
       for (int place : row.differentiable_inputs) ASSERT_OK(tensor_clear_grad(leaves[place]));
       if (tensor_requires_grad(gradient)) Problem::backward(Tape(), gradient, 0);
       for (int place : row.differentiable_inputs) {
-        ASSERT_TRUE(holds(gradient_of(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-5))
+        ASSERT_TRUE(
+            holds(gradient_of(leaves[place]), finite_differences(loss, bases, place, is_complex(problem.dtype)), 1e-5))
             << "inputs " << first << " and " << place << " of " << describe(problem.one, problem.dtype, problem.layout);
       }
     }
@@ -157,7 +166,8 @@ TEST_P(Gradients, OfNarrowerDtypesFollowTheWideOnes) {
     Tensors actual = narrow.differentiated(bases, 0), expected = wide.differentiated(bases, 0);
     for (int place : row.differentiable_inputs) {
       ASSERT_EQ(tensor_dtype(tensor_grad(actual[place])), narrow.dtype);
-      ASSERT_TRUE(holds(tensor_grad(actual[place]), read(tensor_grad(expected[place])), (is_complex(narrow.dtype) ? 64 : 16) * epsilon_of(narrow.dtype)))
+      ASSERT_TRUE(holds(tensor_grad(actual[place]), read(tensor_grad(expected[place])),
+                        (is_complex(narrow.dtype) ? 64 : 16) * epsilon_of(narrow.dtype)))
           << "input " << place << " of " << describe(narrow.one, narrow.dtype, narrow.layout);
     }
   }

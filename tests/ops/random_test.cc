@@ -35,9 +35,11 @@ TEST_F(Random, DependsOnTheSeedAndPositionAlone) {
 TEST_F(Random, HasTheRightDistribution) {
   tensor_manual_seed(1);
   for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64}) {
-    tensor_t *uniform = tensor_rand(DIMS(200000), dtype, device()), *normal = tensor_randn(DIMS(200000), dtype, device());
+    tensor_t *uniform = tensor_rand(DIMS(200000), dtype, device()),
+             *normal = tensor_randn(DIMS(200000), dtype, device());
     EXPECT_EQ(mean_of(tensor_less(uniform, number(1))), 1);
-    for (double below : {0.0, 0.125, 0.5, 0.875}) EXPECT_NEAR(mean_of(tensor_less(uniform, number(below))), below, 0.005);
+    for (double below : {0.0, 0.125, 0.5, 0.875})
+      EXPECT_NEAR(mean_of(tensor_less(uniform, number(below))), below, 0.005);
     for (double below : {-2.0, -0.5, 0.0, 1.0, 3.0}) {
       EXPECT_NEAR(mean_of(tensor_less(normal, number(below))), std::erfc(-below / std::sqrt(2)) / 2, 0.005);
     }

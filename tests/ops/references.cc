@@ -10,7 +10,9 @@ namespace {
 using Arrays = std::vector<Array>;
 using Values = std::vector<Value>;
 
-int64_t from_start(int64_t position, size_t size) { return position < 0 ? position + static_cast<int64_t>(size) : position; }
+int64_t from_start(int64_t position, size_t size) {
+  return position < 0 ? position + static_cast<int64_t>(size) : position;
+}
 
 // ---- Views and copies ----
 
@@ -104,13 +106,16 @@ Values::const_iterator largest(const Values &values) {
 Reference reduction(const std::function<Value(const Values &)> &combine, bool takes_empty,
                     const std::function<tensor_dtype_t(tensor_dtype_t)> &result_dtype) {
   std::vector<Case> cases = {
-      {{{2, 3, 2}}, {{all_axes}, {false}}}, {{{2, 3, 2}}, {{1}, {true}}},    {{{2, 3, 2}}, {{-1, 0}, {false}}},
-      {{{2, 3}}, {{}, {false}}},            {{{}}, {{all_axes}, {false}}},   {{{0, 3}}, {{1}, {false}}},
-      {{{37, 150}}, {{0}, {false}}},        {{{37, 150}}, {{1}, {false}}},   {{{150, 3}}, {{1}, {true}}},
-      {{{150, 3}}, {{0}, {false}}},         {{{37, 150}}, {{all_axes}, {true}}},
+      {{{2, 3, 2}}, {{all_axes}, {false}}}, {{{2, 3, 2}}, {{1}, {true}}},
+      {{{2, 3, 2}}, {{-1, 0}, {false}}},    {{{2, 3}}, {{}, {false}}},
+      {{{}}, {{all_axes}, {false}}},        {{{0, 3}}, {{1}, {false}}},
+      {{{37, 150}}, {{0}, {false}}},        {{{37, 150}}, {{1}, {false}}},
+      {{{150, 3}}, {{1}, {true}}},          {{{150, 3}}, {{0}, {false}}},
+      {{{37, 150}}, {{all_axes}, {true}}},
   };
   if (takes_empty) cases.push_back({{{0, 3}}, {{0}, {false}}});
-  return {cases, [=](const Arrays &x, const Options &o, auto) { return reduced(x[0], o[0], o[1][0], combine); }, result_dtype};
+  return {cases, [=](const Arrays &x, const Options &o, auto) { return reduced(x[0], o[0], o[1][0], combine); },
+          result_dtype};
 }
 
 Reference softmax(bool logarithm) {
@@ -128,15 +133,18 @@ Array product(const Arrays &operands, const Options &, tensor_dtype_t) {
   bool has_rows = operands[0].shape.size() > 1, has_columns = operands[1].shape.size() > 1;
   Array a = expanded(has_rows ? operands[0] : expanded(operands[0], 0), -1);
   Array b = expanded(has_columns ? operands[1] : expanded(operands[1], 1), -3);
-  Array c = reduced(tabulate(broadcast(a.shape, b.shape), [&](const Shape &at) { return a[at] * b[at]; }), {-2}, false, total);
+  Array c = reduced(tabulate(broadcast(a.shape, b.shape), [&](const Shape &at) { return a[at] * b[at]; }), {-2}, false,
+                    total);
   if (!has_rows) c = selected(c, -2, 0);
   return has_columns ? c : selected(c, -1, 0);
 }
 
 // ---- The list ----
 
-#define COMPUTE(expression) \
-  []([[maybe_unused]] const Arrays &x, [[maybe_unused]] const Options &o, tensor_dtype_t) -> Array { return expression; }
+#define COMPUTE(expression)                                                                          \
+  []([[maybe_unused]] const Arrays &x, [[maybe_unused]] const Options &o, tensor_dtype_t) -> Array { \
+    return expression;                                                                               \
+  }
 
 Array filled(const Shape &shape, Value value) { return {shape, Values(count_of(shape), value)}; }
 
@@ -174,7 +182,8 @@ const std::map<std::string, Reference> &references() {
          {{{0}}, {{0}, {open}, {99}, {1}}}},
         COMPUTE(sliced(x[0], o[0][0], o[1][0], o[2][0], o[3][0]))}},
       {"select",
-       {{{{box}, {{1}, {-1}}}, {{{3}}, {{0}, {1}}}, {{{2, 0}}, {{0}, {1}}}}, COMPUTE(selected(x[0], o[0][0], o[1][0]))}},
+       {{{{box}, {{1}, {-1}}}, {{{3}}, {{0}, {1}}}, {{{2, 0}}, {{0}, {1}}}},
+        COMPUTE(selected(x[0], o[0][0], o[1][0]))}},
       {"index",
        {{{{box}, {{TENSOR_INDEX_AT, -1, 0, 0, TENSOR_INDEX_NEW_AXIS, 0, 0, 0, TENSOR_INDEX_RANGE, open, 0, -1}}},
          {{box}, {{TENSOR_INDEX_ELLIPSIS, 0, 0, 0, TENSOR_INDEX_AT, 2, 0, 0}}},
@@ -188,7 +197,8 @@ const std::map<std::string, Reference> &references() {
                         })},
       {"mean", reduction([](const Values &values) { return total(values) / Real(values.size()); }, true,
                          [](tensor_dtype_t dtype) { return is_inexact(dtype) ? dtype : TENSOR_F32; })},
-      {"max", reduction([](const Values &values) { return *largest(values); }, false, [](auto dtype) { return dtype; })},
+      {"max",
+       reduction([](const Values &values) { return *largest(values); }, false, [](auto dtype) { return dtype; })},
       {"argmax", reduction([](const Values &values) { return Real(largest(values) - values.begin()); }, false,
                            [](auto) { return TENSOR_I64; })},
       {"softmax", softmax(false)},

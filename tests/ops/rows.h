@@ -67,7 +67,7 @@ inline std::vector<Row> rows_where(const std::function<bool(const Row &)> &condi
   return chosen;
 }
 
-#define FOR_ROWS(suite, condition)                                                                           \
+#define FOR_ROWS(suite, condition)                                                                                \
   INSTANTIATE_TEST_SUITE_P(Table, suite, testing::ValuesIn(rows_where([](const Row &row) { return condition; })), \
                            testing::PrintToStringParamName())
 

@@ -12,10 +12,12 @@ tensor_t *one(tensor_dtype_t dtype) { return vector({1}, dtype); }
 
 TEST_F(Typing, TwoTensorsPromoteAsInTheStandardAndBetweenKindsAsInPyTorch) {
   const tensor_dtype_t triples[][3] = {
-      {TENSOR_BOOL, TENSOR_U8, TENSOR_U8},   {TENSOR_I8, TENSOR_I32, TENSOR_I32},   {TENSOR_U16, TENSOR_U64, TENSOR_U64},
-      {TENSOR_I8, TENSOR_U8, TENSOR_I16},    {TENSOR_I16, TENSOR_U32, TENSOR_I64},  {TENSOR_I64, TENSOR_U8, TENSOR_I64},
-      {TENSOR_I64, TENSOR_F16, TENSOR_F16},  {TENSOR_F16, TENSOR_BF16, TENSOR_F32}, {TENSOR_BF16, TENSOR_F64, TENSOR_F64},
-      {TENSOR_F64, TENSOR_C64, TENSOR_C128}, {TENSOR_F16, TENSOR_C64, TENSOR_C64},  {TENSOR_U64, TENSOR_C64, TENSOR_C64},
+      {TENSOR_BOOL, TENSOR_U8, TENSOR_U8},   {TENSOR_I8, TENSOR_I32, TENSOR_I32},
+      {TENSOR_U16, TENSOR_U64, TENSOR_U64},  {TENSOR_I8, TENSOR_U8, TENSOR_I16},
+      {TENSOR_I16, TENSOR_U32, TENSOR_I64},  {TENSOR_I64, TENSOR_U8, TENSOR_I64},
+      {TENSOR_I64, TENSOR_F16, TENSOR_F16},  {TENSOR_F16, TENSOR_BF16, TENSOR_F32},
+      {TENSOR_BF16, TENSOR_F64, TENSOR_F64}, {TENSOR_F64, TENSOR_C64, TENSOR_C128},
+      {TENSOR_F16, TENSOR_C64, TENSOR_C64},  {TENSOR_U64, TENSOR_C64, TENSOR_C64},
   };
   for (const auto &[a, b, common] : triples) {
     for (tensor_t *result : {tensor_add(one(a), one(b)), tensor_add(one(b), one(a))}) {
@@ -24,7 +26,8 @@ TEST_F(Typing, TwoTensorsPromoteAsInTheStandardAndBetweenKindsAsInPyTorch) {
     }
     EXPECT_EQ(tensor_dtype(tensor_matmul(one(a), one(b))), common);
   }
-  EXPECT_TRUE(fails(tensor_add(one(TENSOR_I8), one(TENSOR_U64)), TENSOR_ERROR_DTYPE, "add: no dtype holds both int8 and uint64"));
+  EXPECT_TRUE(fails(tensor_add(one(TENSOR_I8), one(TENSOR_U64)), TENSOR_ERROR_DTYPE,
+                    "add: no dtype holds both int8 and uint64"));
 }
 
 TEST_F(Typing, APlainNumberTakesTheTensorsDtypeUnlessItsKindIsHigher) {
@@ -44,9 +47,12 @@ TEST_F(Typing, APlainIntegerStaysExactOrIsRefused) {
   EXPECT_TRUE(holds_values(tensor_add(one(TENSOR_U64), tensor_scalar_u64(UINT64_MAX - 1)), {Real(UINT64_MAX)}));
   EXPECT_TRUE(holds_values(tensor_add(one(TENSOR_I8), tensor_scalar_i64(-128)), {-127}));
   EXPECT_TRUE(holds_values(tensor_divide(one(TENSOR_U8), tensor_scalar_i64(512)), {1.0 / 512}));
-  EXPECT_TRUE(fails(tensor_add(one(TENSOR_I8), tensor_scalar_i64(128)), TENSOR_ERROR_OVERFLOW, "add: 128 does not fit int8"));
-  EXPECT_TRUE(fails(tensor_add(one(TENSOR_U64), tensor_scalar_i64(-1)), TENSOR_ERROR_OVERFLOW, "-1 does not fit uint64"));
-  EXPECT_TRUE(fails(tensor_add(one(TENSOR_I64), tensor_scalar_u64(1ULL << 63)), TENSOR_ERROR_OVERFLOW, "does not fit int64"));
+  EXPECT_TRUE(
+      fails(tensor_add(one(TENSOR_I8), tensor_scalar_i64(128)), TENSOR_ERROR_OVERFLOW, "add: 128 does not fit int8"));
+  EXPECT_TRUE(
+      fails(tensor_add(one(TENSOR_U64), tensor_scalar_i64(-1)), TENSOR_ERROR_OVERFLOW, "-1 does not fit uint64"));
+  EXPECT_TRUE(
+      fails(tensor_add(one(TENSOR_I64), tensor_scalar_u64(1ULL << 63)), TENSOR_ERROR_OVERFLOW, "does not fit int64"));
   tensor_t *bytes = one(TENSOR_U8);
   EXPECT_TRUE(fails(tensor_fill(bytes, 256), TENSOR_ERROR_OVERFLOW, "fill: 256 does not fit uint8"));
   EXPECT_TRUE(fails(tensor_fill(bytes, NAN), TENSOR_ERROR_OVERFLOW, "nan does not fit uint8"));
@@ -67,7 +73,8 @@ TEST_F(Typing, IntegersWrapAndNeverTrap) {
 
 TEST_F(Typing, AResultDoesNotGoToADestinationOfALowerKind) {
   tensor_t *integers = one(TENSOR_I32);
-  EXPECT_TRUE(fails(tensor_multiply_into(integers, integers, number(2.5)), TENSOR_ERROR_DTYPE, "multiply: the result is float32"));
+  EXPECT_TRUE(fails(tensor_multiply_into(integers, integers, number(2.5)), TENSOR_ERROR_DTYPE,
+                    "multiply: the result is float32"));
   EXPECT_OK(tensor_add_into(integers, integers, one(TENSOR_I64)));
   EXPECT_TRUE(holds_values(integers, {2}));
   EXPECT_OK(tensor_copy_into(integers, vector({-2.75})));
@@ -83,10 +90,10 @@ Value cast(Value value, tensor_dtype_t from, tensor_dtype_t to) {
 
 TEST_F(Typing, EveryCastRoundsOnceOrWrapsOrSaturates) {
   // Ties and near-ties of both half floats, and the edges of their ranges and of the integers'.
-  const std::vector<Real> edges = {0,           1,           2.75,         127,         128,     255,     256,
-                                   2049,        2051,        65504,        65519,       65520,   0x1p31,  0x1p32,
-                                   0x1p62,      0x1p63,      0x1p64,       1e30,        1e300,   0x1p-24, 0x1p-25,
-                                   0x1.8p-24,   0x1.ffcp-15, 0x1.0020001p0, 0x1.0100001p0, 0x1.01p0, 1e-40,   INFINITY, NAN};
+  const std::vector<Real> edges = {
+      0,       1,         2.75,        127,           128,           255,      256,    2049,     2051,  65504,
+      65519,   65520,     0x1p31,      0x1p32,        0x1p62,        0x1p63,   0x1p64, 1e30,     1e300, 0x1p-24,
+      0x1p-25, 0x1.8p-24, 0x1.ffcp-15, 0x1.0020001p0, 0x1.0100001p0, 0x1.01p0, 1e-40,  INFINITY, NAN};
   for (tensor_dtype_t from : all_dtypes()) {
     std::vector<Value> values;
     for (Real edge : edges) values.insert(values.end(), {as_dtype({edge, 1}, from), as_dtype(-edge, from)});
@@ -94,7 +101,8 @@ TEST_F(Typing, EveryCastRoundsOnceOrWrapsOrSaturates) {
     for (tensor_dtype_t to : all_dtypes()) {
       std::vector<Value> expected = values;
       for (Value &value : expected) value = cast(value, from, to);
-      EXPECT_TRUE(holds_values(tensor_astype(source, to), expected)) << tensor_dtype_name(from) << " to " << tensor_dtype_name(to);
+      EXPECT_TRUE(holds_values(tensor_astype(source, to), expected))
+          << tensor_dtype_name(from) << " to " << tensor_dtype_name(to);
     }
   }
 }

@@ -40,9 +40,9 @@ Shape broadcast(Shape a, Shape b) {
 }
 
 const std::vector<tensor_dtype_t> &all_dtypes() {
-  static const std::vector<tensor_dtype_t> dtypes = {
-      TENSOR_BOOL, TENSOR_I8,  TENSOR_I16,  TENSOR_I32, TENSOR_I64, TENSOR_U8,  TENSOR_U16, TENSOR_U32,
-      TENSOR_U64,  TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64, TENSOR_C64, TENSOR_C128};
+  static const std::vector<tensor_dtype_t> dtypes = {TENSOR_BOOL, TENSOR_I8,  TENSOR_I16, TENSOR_I32, TENSOR_I64,
+                                                     TENSOR_U8,   TENSOR_U16, TENSOR_U32, TENSOR_U64, TENSOR_F16,
+                                                     TENSOR_BF16, TENSOR_F32, TENSOR_F64, TENSOR_C64, TENSOR_C128};
   return dtypes;
 }
 

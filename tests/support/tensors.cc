@@ -82,7 +82,8 @@ bool is_close(Real actual, Real expected, Real margin) {
 
 tensor_t *make(const Array &array, tensor_dtype_t dtype) {
   if (is_complex(dtype)) {
-    return make_through<std::complex<double>>(TENSOR_C128, array, dtype, [](Value v) { return std::complex<double>(v); });
+    return make_through<std::complex<double>>(TENSOR_C128, array, dtype,
+                                              [](Value v) { return std::complex<double>(v); });
   }
   auto real = [](Value value) { return value.real(); };
   if (is_inexact(dtype)) return make_through<double>(TENSOR_F64, array, dtype, real);

@@ -52,7 +52,8 @@ TEST_F(Backward, FreesSavedValuesUnlessToldToKeepThem) {
   tensor_t *x = leaf(vector({3})), *loss = squares(x);
   ASSERT_OK(tape_backward_with(tape, loss, tensor_none(), TAPE_KEEP));
   ASSERT_OK(tape_backward(tape, loss));
-  EXPECT_TRUE(fails(tape_backward(tape, loss), TENSOR_ERROR_TAPE, "backward: an earlier pass freed the values that multiply saved"));
+  EXPECT_TRUE(fails(tape_backward(tape, loss), TENSOR_ERROR_TAPE,
+                    "backward: an earlier pass freed the values that multiply saved"));
   EXPECT_TRUE(holds_values(tensor_grad(x), {12}));
 }
 
@@ -81,7 +82,8 @@ TEST_F(Backward, RefusesWhatHasNoGradient) {
   EXPECT_TRUE(fails(tape_backward(tape, squares(tensor_detach(x))), TENSOR_ERROR_TAPE, "has no history"));
   EXPECT_TRUE(fails(tensor_set_requires_grad(vector({1}, TENSOR_I32), true), TENSOR_ERROR_DTYPE, "int32 cannot have"));
   EXPECT_TRUE(fails(tensor_set_requires_grad(tensor_exp(x), false), TENSOR_ERROR_TAPE, "is not a leaf"));
-  EXPECT_TRUE(fails(tensor_set_requires_grad(tensor_broadcast_to(vector({1}), DIMS(2)), true), TENSOR_ERROR_TAPE, "repeats"));
+  EXPECT_TRUE(
+      fails(tensor_set_requires_grad(tensor_broadcast_to(vector({1}), DIMS(2)), true), TENSOR_ERROR_TAPE, "repeats"));
 }
 
 TEST_F(Backward, ThePausedTapeRecordsNothingUntilAnotherOpens) {

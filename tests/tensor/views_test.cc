@@ -60,7 +60,8 @@ TEST_F(Views, AnOverlappingSourceIsReadFirst) {
 TEST_F(Views, AWriteThroughABroadcastIsRefused) {
   tensor_t *base = vector({5}), *wide = tensor_broadcast_to(base, DIMS(3));
   EXPECT_EQ(tensor_is_writable(wide), 0);
-  EXPECT_TRUE(fails(tensor_add_into(wide, wide, number(1)), TENSOR_ERROR_READ_ONLY, "add: the destination [3] repeats"));
+  EXPECT_TRUE(
+      fails(tensor_add_into(wide, wide, number(1)), TENSOR_ERROR_READ_ONLY, "add: the destination [3] repeats"));
   EXPECT_TRUE(holds_values(base, {5}));
 }
 

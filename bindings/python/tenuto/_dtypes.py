@@ -6,19 +6,19 @@ __all__ = [
     "DType",
     "bfloat16",
     "bool",
-    "complex128",
     "complex64",
+    "complex128",
     "float16",
     "float32",
     "float64",
+    "int8",
     "int16",
     "int32",
     "int64",
-    "int8",
+    "uint8",
     "uint16",
     "uint32",
     "uint64",
-    "uint8",
 ]
 
 

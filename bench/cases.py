@@ -1,0 +1,68 @@
+"""What the benchmark times. A case is an expression over arrays a and b, with `xp` the library's namespace."""
+
+from dataclasses import dataclass
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    expression: str
+    shapes: tuple[Shape, ...]
+    dtype: str = "float32"
+    needs_gradients: bool = False
+
+    @property
+    def name(self) -> str:
+        shapes = ", ".join("x".join(map(str, shape)) for shape in self.shapes)
+        return f"{self.expression.replace('xp.', '')}: {shapes}" + (f" {self.dtype}" if self.dtype != "float32" else "")
+
+
+def case(group: str, expression: str, *shapes: Shape, dtype: str = "float32") -> Case:
+    return Case(group, expression, shapes, dtype)
+
+
+CASES = [
+    case("overhead", "a + b", (6,), (6,)),
+    case("overhead", "a / 3", (2, 3)),
+    case("overhead", "xp.exp(a)", (10,)),
+    case("overhead", "xp.sum(a, 1)", (3, 5)),
+    case("overhead", "a[1:, ::2]", (6, 6)),
+    case("overhead", "a @ b", (5, 7), (7, 3)),
+    case("elementwise", "a * b", (300, 300), (300, 300)),
+    case("elementwise", "a * b", (3000, 5000), (3000, 5000)),
+    case("elementwise", "a - b", (3000, 700), (3000, 1)),
+    case("elementwise", "a + b", (300000, 5), (5,)),
+    case("elementwise", "a + b", (1000, 1500), (1500,), dtype="int16"),
+    case("elementwise", "a.T * b", (1500, 1000), (1000, 1500)),
+    case("elementwise", "a[::2] + a[1::2]", (3000000,)),
+    case("elementwise", "a * b", (700000,), (700000,), dtype="complex64"),
+    case("elementwise", "a * b", (2000000,), (2000000,), dtype="float16"),
+    case("elementwise", "xp.log(xp.abs(a))", (700000,)),
+    case("elementwise", "xp.exp(a)", (700000,), dtype="float64"),
+    case("elementwise", "xp.tanh(a)", (700000,)),
+    case("reduce", "xp.sum(a)", (5000000,)),
+    case("reduce", "xp.sum(a, 0)", (3000, 1000)),
+    case("reduce", "xp.sum(a, 0)", (1000000, 3)),
+    case("reduce", "xp.mean(a, 1)", (40000, 50), dtype="float64"),
+    case("reduce", "xp.sum(a, (0, 2))", (64, 100, 400)),
+    case("reduce", "xp.max(a, 1)", (3000, 700)),
+    case("reduce", "xp.argmax(a, 0)", (700, 3000)),
+    case("reduce", "xp.softmax(a, 1)", (1500, 700)),
+    case("reduce", "xp.softmax(a, 1)", (50000, 10)),
+    case("matmul", "a @ b", (50, 70), (70, 90)),
+    case("matmul", "a @ b", (300, 400), (400, 500)),
+    case("matmul", "a @ b.T", (200, 768), (1000, 768)),
+    case("matmul", "a @ b", (2000, 1200), (1200, 1800)),
+    case("matmul", "a @ b", (700, 900), (900, 800), dtype="float64"),
+    case("matmul", "a @ b", (200, 300), (300, 250), dtype="complex64"),
+    case("matmul", "a @ b", (3000, 3000), (3000,)),
+    case("matmul", "a @ b.T", (12, 1500), (3000, 1500)),
+    case("matmul", "a @ b", (8, 1500), (1500, 3000)),
+    case("matmul", "a @ b", (500, 24, 32), (500, 32, 24)),
+    case("matmul", "a @ b", (200, 300), (300, 250), dtype="int32"),
+    Case("gradients", "xp.tanh(a * b + 1)", ((10,), (10,)), needs_gradients=True),
+    Case("gradients", "xp.tanh(a * b + 1)", ((1000, 1000), (1000,)), needs_gradients=True),
+    Case("gradients", "xp.softmax(a @ b.T, 1)", ((128, 500), (300, 500)), needs_gradients=True),
+]

@@ -1,0 +1,82 @@
+"""Times one library on the cases that it is sent: worker.py LIBRARY THREADS. Requests and answers are JSON lines."""
+
+import importlib
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from cases import CASES, Case
+
+TURN_SECONDS = 0.01
+
+
+def namespace(library: str, threads: int) -> tuple[Any, Callable[[Any], Any]]:
+    """The library's functions under the cases' names, and how it takes an array."""
+    module = importlib.import_module(library)
+    if library == "numpy":
+        return module, np.asarray
+    module.set_num_threads(threads)
+    if library == "torch":
+        return SimpleNamespace(**{**vars(module), "max": module.amax}), module.from_numpy
+    return module, module.from_numpy
+
+
+def prepare(case: Case, xp: Any, take: Callable[[Any], Any]) -> Callable[[], Any]:
+    random = np.random.default_rng(0)
+    scale = 4 if case.dtype.startswith("int") else 1
+    arrays = [take((random.standard_normal(shape) * scale).astype(case.dtype)) for shape in case.shapes]
+    forward: Callable[[], Any] = eval(f"lambda: {case.expression}", {"xp": xp, **dict(zip("ab", arrays, strict=False))})
+    if not case.needs_gradients:
+        return forward
+    for array in arrays:
+        array.requires_grad_()
+
+    def with_gradients() -> Any:
+        for array in arrays:
+            array.grad = None
+        result = forward()
+        (result * result).sum().backward()
+        return arrays[-1].grad
+
+    return with_gradients
+
+
+def place_threads(cpus: list[int], apart: bool) -> None:
+    """The kernel often wakes a pool's thread on its caller's processor, which would halve any library's speed."""
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, cpus if not apart else cpus[:1] if thread == os.getpid() else cpus[1:] or cpus)
+
+
+def best_seconds(run: Callable[[], Any], calls: int) -> float:
+    times: list[float] = []
+    deadline = time.perf_counter() + TURN_SECONDS
+    while len(times) < 2 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        for _ in range(calls):
+            run()
+        times.append((time.perf_counter() - start) / calls)
+    return min(times)
+
+
+def main(library: str, threads: int) -> None:
+    cpus = sorted(os.sched_getaffinity(0))
+    xp, take = namespace(library, threads)
+    print(json.dumps(getattr(xp, "__version__", "")), flush=True)
+    while line := sys.stdin.readline():
+        place_threads(cpus, apart=False)
+        run = prepare(CASES[int(line)], xp, take)
+        values = np.abs(np.asarray(run())).astype(float).ravel()
+        place_threads(cpus, apart=True)
+        calls = max(1, int(TURN_SECONDS / 4 / best_seconds(run, 1)))
+        print(json.dumps(values[:: values.size // 997 + 1].tolist()), flush=True)
+        while sys.stdin.readline() == "time\n":
+            print(best_seconds(run, calls), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

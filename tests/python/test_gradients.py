@@ -1,0 +1,91 @@
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tenuto as tn
+
+
+def test_backward_fills_grad_which_can_be_set():
+    w = tn.tensor([[1.0, 2], [3, 4], [5, 6]], requires_grad=True)
+    assert w.grad is None
+    ((tn.tensor([[1.0, 2, 3], [4, 5, 6]]) @ w) ** 2).sum().backward()
+    assert w.grad.tolist() == [[436, 568], [578, 752], [720, 936]]
+    w.grad = tn.ones((3, 2))
+    w[0].backward(tn.tensor([1.0, 2]))
+    assert w.grad[:2].tolist() == [[2, 3], [1, 1]]
+    w.grad = None
+    assert w.grad is None
+
+
+def test_a_pass_can_be_kept_or_recorded():
+    x = tn.tensor(2.0, requires_grad=True)
+    y = x * x * x
+    y.backward(retain_graph=True)
+    x.grad = None
+    y.backward(create_graph=True)
+    slope, x.grad = x.grad, None
+    slope.backward()
+    assert (slope.item(), x.grad.item()) == (12, 12)
+
+
+def test_assignment_carries_gradients():
+    x, y = tn.ones(2, requires_grad=True), tn.zeros(3)
+    y[1:] = x * 3
+    y[1] += y[2]
+    y.sum().backward()
+    assert x.grad.tolist() == [3, 6]
+
+
+def test_no_grad_nests_decorates_and_survives_an_exception():
+    x = tn.ones(1, requires_grad=True)
+
+    @tn.no_grad()
+    def fails():
+        with tn.no_grad():
+            x.add_(1)
+        assert not (x * 2).requires_grad
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        fails()
+    assert (x * 2).requires_grad
+    assert x.item() == 2
+
+
+def test_each_thread_has_its_own_tape():
+    x = tn.tensor(3.0, requires_grad=True)
+    with tn.no_grad(), ThreadPoolExecutor(1) as pool:
+        loss = pool.submit(lambda: x * x).result()
+    loss.backward()
+    assert x.grad.item() == 6
+
+
+@pytest.mark.parametrize("work", [lambda x: x @ x, tn.exp, lambda x: x.add_(1), lambda x: tn.rand(x.shape)])
+def test_other_threads_run_during_long_work(work):
+    """With switching all but off, the other thread gets its turn only if the work lets go of the GIL."""
+    x, may_start, has_run = tn.ones((700, 700)), threading.Event(), []
+    thread = threading.Thread(target=lambda: may_start.wait() and has_run.append(True))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        may_start.set()
+        ran_meanwhile = any(work(x) is not None and bool(has_run) for _ in range(5000))
+    finally:
+        sys.setswitchinterval(interval)
+    thread.join()
+    assert ran_meanwhile
+
+
+def test_a_loop_that_never_calls_backward_does_not_grow():
+    def resident_pages():
+        with open("/proc/self/statm") as statm:
+            return int(statm.read().split()[1])
+
+    w = tn.ones(256, requires_grad=True)
+    before = resident_pages()
+    for _ in range(100_000):
+        tn.exp(w[1:] * 2).sum()
+    assert resident_pages() - before < 1000
