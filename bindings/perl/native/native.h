@@ -1,0 +1,166 @@
+// The hand-written part of the extension. Any function here may croak, and so may the Perl code behind a tied or
+// overloaded value. So whatever a call holds is put on Perl's save stack, which frees it however the call ends.
+// `function` is the name of the function whose argument is being converted, for the message.
+#ifndef TENUTO_BINDINGS_PERL_NATIVE_H
+#define TENUTO_BINDINGS_PERL_NATIVE_H
+
+#include <tenuto/tenuto.h>
+
+// clang-format off
+#include <EXTERN.h>
+#include <perl.h>
+#include <XSUB.h>
+// clang-format on
+
+_Static_assert(sizeof(IV) == sizeof(int64_t), "Tenuto needs a Perl with 64-bit integers");
+
+#define TENSOR_CLASS "Tenuto::Tensor"
+
+// Keeps a value alive until the call ends, whatever Perl code runs meanwhile.
+static inline SV *pl_held(pTHX_ SV *value) {
+  SAVEFREESV(SvREFCNT_inc_simple_NN(value));
+  return value;
+}
+
+// The value with its magic run once, so that its flags can be trusted.
+static inline SV *pl_fetched(pTHX_ SV *value) { return SvGMAGICAL(value) ? sv_mortalcopy(value) : value; }
+
+// ---- errors.c ----
+
+// Croaks at the line that called into Tenuto. `format` is that of Perl's sprintf.
+_Noreturn void pl_fail(pTHX_ const char *function, const char *format, ...);
+
+// The same with the library's last error, under the library's name for the function or under another.
+_Noreturn void pl_raise(pTHX);
+_Noreturn void pl_raise_as(pTHX_ const char *function);
+
+// The same for a value of the wrong kind.
+_Noreturn void pl_refuse(pTHX_ SV *value, const char *function, const char *expected);
+
+// Memory for Safefree. Where Perl's own allocation would end the process, this croaks.
+void *pl_allocate(pTHX_ double bytes, const char *function);
+
+// ---- objects.c ----
+
+// A mortal object that takes over the handle. NULL raises the last error, and tensor_none() gives undef.
+SV *pl_from_handle(pTHX_ tensor_t *handle);
+
+// The handle of a fetched value, or NULL if it is no tensor.
+tensor_t *pl_handle(pTHX_ SV *value);
+
+// Releases a handle when the call ends. NULL raises the last error.
+tensor_t *pl_temporary(pTHX_ tensor_t *handle);
+
+// The thread's tape, which is opened on first use.
+tape_t *pl_tape(pTHX);
+
+// ---- numbers.c ----
+
+// Each can hold those before it, but for negative integers in a natural.
+typedef enum { NUMBER_INTEGER, NUMBER_NATURAL, NUMBER_REAL, NUMBER_COMPLEX } pl_number_kind;
+
+typedef union {
+  int64_t integer;
+  uint64_t natural;
+  double parts[2];
+} pl_number_value;
+
+typedef struct {
+  pl_number_kind kind;
+  pl_number_value value;
+} pl_number;
+
+// From a fetched value. `expected` is what the message asks for if that is no number.
+pl_number pl_to_number(pTHX_ SV *value, const char *function, const char *expected);
+
+// The number as a wider kind.
+pl_number_value pl_widened(pl_number number, pl_number_kind kind);
+
+// A new scalar, which is not mortal.
+SV *pl_from_number(pTHX_ pl_number number);
+
+// The dtype whose elements are laid out as that kind's values, and the kind that holds a tensor's elements.
+tensor_dtype_t pl_dtype_of_kind(pl_number_kind kind);
+pl_number_kind pl_kind_of_tensor(const tensor_t *tensor);
+
+// The element of a tensor that has only one.
+pl_number pl_item(pTHX_ const tensor_t *tensor, const char *function);
+
+// ---- arguments.c ----
+
+typedef struct {
+  int64_t items[TENSOR_MAX_RANK];
+  int32_t length;
+} pl_integers;
+
+typedef struct {
+  int64_t items[2 * TENSOR_MAX_RANK + 1][4];
+  int32_t count;
+} pl_index;
+
+// The array behind a fetched, unblessed reference, held for the call, or NULL.
+AV *pl_array(pTHX_ SV *value);
+
+// An element, fetched. One that is missing is undef.
+SV *pl_element(pTHX_ AV *array, SSize_t place);
+
+tensor_t *pl_to_tensor(pTHX_ SV *value, const char *function);
+tensor_t *pl_to_operand(pTHX_ SV *value, const char *function);
+int64_t pl_to_int64(pTHX_ SV *value, const char *function);
+int32_t pl_to_int32(pTHX_ SV *value, const char *function);
+uint64_t pl_to_seed(pTHX_ SV *value, const char *function);
+int64_t pl_to_bound(pTHX_ SV *value, const char *function);
+tensor_dtype_t pl_to_dtype(pTHX_ SV *value, const char *function);
+tensor_device_t pl_to_device(pTHX_ SV *value, const char *function);
+
+// From one integer, or an array of them. For axes, undef is all of them.
+void pl_to_integers(pTHX_ SV *value, const char *function, pl_integers *list);
+void pl_to_axes(pTHX_ SV *value, const char *function, pl_integers *list);
+
+void pl_to_index(pTHX_ SV *value, const char *function, pl_index *index);
+
+// ---- arrays.c ----
+
+void pl_define_arrays(pTHX);
+
+// ---- strings.c ----
+
+void pl_define_strings(pTHX);
+
+// Text is UTF-8 in the library. The Perl values are mortal, and NULL raises the last error.
+const char *pl_to_text(pTHX_ SV *value, const char *function);
+SV *pl_from_text(pTHX_ const char *text);
+SV *pl_from_device(pTHX_ tensor_device_t device);
+
+// ---- calls.c ----
+
+#define NO_DEFAULT IV_MIN  // the option is undef unless it is given
+enum { MAX_REQUIRED = 8, MAX_OPTIONS = 8 };
+
+enum {
+  IS_METHOD = 1,
+  HAS_IN_PLACE = 2,    // add_
+  HAS_ASSIGNMENT = 4,  // +=
+  CREATES = 8,         // it takes the option requires_grad
+  GATHERS_SIZES = 16,  // view(2, 3) is view([2, 3])
+  GATHERS_ITEMS = 32,  // index(2, [3]) passes on [2, [3]]
+};
+
+typedef struct {
+  const char *name;
+  XSUBADDR_t call;  // takes the required arguments and then every option, by position
+  XSUBADDR_t into;  // takes a destination before those; NULL if there is no option `out`
+  int required;
+  struct {
+    const char *name;
+    IV default_value;
+  } options[MAX_OPTIONS];
+  unsigned traits;
+  const char *overload;  // its key in `use overload`, or NULL
+} pl_signature;
+
+// Makes the functions, methods and operators of signatures that last as long as the process. It lists the functions
+// in @Tenuto::Native::FUNCTIONS and the operators in %Tenuto::Native::OPERATORS.
+void pl_define(pTHX_ const pl_signature *signatures, size_t count);
+
+#endif

@@ -1,0 +1,72 @@
+// How Perl's values become the ABI's arguments. native/ does the work.
+%{
+#include "bindings/perl/native/native.h"
+%}
+
+%init %{
+  XS_APIVERSION_BOOTCHECK;
+  pl_define_arrays(aTHX);
+  pl_define_strings(aTHX);
+%}
+
+// Perl reads and writes through arrays and packed strings.
+%ignore tensor_from_buffer;
+%ignore tensor_read;
+%ignore tensor_read_as;
+%ignore tensor_write;
+%ignore tensor_stride;
+
+// An operand may be a number, but not the tensor that is written to or asked about.
+%typemap(in) const tensor_t * "$1 = pl_to_operand(aTHX_ $input, \"$symname\");"
+%typemap(in) tensor_t *, const tensor_t *t "$1 = pl_to_tensor(aTHX_ $input, \"$symname\");"
+%typemap(in) const tensor_t *grad, const tensor_t *upstream {
+  SV *given = pl_fetched(aTHX_ $input);
+  $1 = SvOK(given) ? pl_to_operand(aTHX_ given, "$symname") : tensor_none();
+}
+
+%typemap(in, numinputs=0) tape_t * "$1 = pl_tape(aTHX);"
+
+%define LIST_ARGUMENT(parameters, converter)
+%typemap(in) parameters (pl_integers list) {
+  converter(aTHX_ $input, "$symname", &list);
+  $1 = list.items;
+  $2 = list.length;
+}
+%enddef
+LIST_ARGUMENT((const int64_t *shape, int32_t rank), pl_to_integers)
+LIST_ARGUMENT((const int64_t *axes, int32_t axis_count), pl_to_axes)
+
+%typemap(in) (const int64_t *items, int32_t item_count) (pl_index index) {
+  pl_to_index(aTHX_ $input, "$symname", &index);
+  $1 = index.items[0];
+  $2 = index.count;
+}
+
+%define SCALAR_ARGUMENT(type, converter)
+%typemap(in) type {
+  $1 = ($1_ltype)converter(aTHX_ $input, "$symname");
+}
+%enddef
+SCALAR_ARGUMENT(int64_t, pl_to_int64)
+SCALAR_ARGUMENT(int32_t, pl_to_int32)
+SCALAR_ARGUMENT(uint64_t seed, pl_to_seed)
+SCALAR_ARGUMENT(int64_t start, pl_to_bound)
+SCALAR_ARGUMENT(int64_t stop, pl_to_bound)
+SCALAR_ARGUMENT(tensor_dtype_t, pl_to_dtype)
+SCALAR_ARGUMENT(tensor_device_t, pl_to_device)
+SCALAR_ARGUMENT(const char *, pl_to_text)
+%typemap(freearg) const char * ""
+%typemap(in) bool "$1 = SvTRUE($input);"
+
+%typemap(out) tensor_t * "$result = pl_from_handle(aTHX_ $1); argvi++;"
+%typemap(out) tensor_status "if ($1 != TENSOR_OK) pl_raise(aTHX);"
+%typemap(out) const char * "$result = pl_from_text(aTHX_ $1); argvi++;"
+%typemap(out) tensor_dtype_t "$result = pl_from_text(aTHX_ $1 == -1 ? NULL : tensor_dtype_name($1)); argvi++;"
+%typemap(out) tensor_device_t "$result = pl_from_device(aTHX_ $1); argvi++;"
+%typemap(out) int32_t, int64_t {
+  if ($1 == -1) pl_raise(aTHX);
+  $result = sv_2mortal(newSViv($1));
+  argvi++;
+}
+
+%include "bindings/perl/operations.i"
