@@ -1,0 +1,77 @@
+# Bad input croaks at the caller's line, names the operation, changes nothing and leaks nothing.
+use v5.26;
+use warnings;
+use experimental 'signatures';
+
+use Math::Complex qw(cplx);
+use Tenuto        qw(tensor from_packed zeros live_handles set_num_threads);
+use Test::More;
+
+my $x        = tensor( [ [ 1, 2, 3 ], [ 4, 5, 6 ] ], dtype => 'int8' );
+my $vast     = zeros(1)->broadcast_to( 1 << 50 );
+my $circular = [];
+push @$circular, $circular;
+
+sub error_of ($code) {
+    return eval { $code->(); 1 } ? 'no error' : $@;
+}
+
+sub refuses ( $pattern, $code ) {
+    my ( undef, $file, $line ) = caller;
+    my $handles = live_handles();
+    like error_of($code), qr/\A$pattern.* at \Q$file\E line $line\.$/, "line $line";
+    return is_deeply [ live_handles(), $x->to_array ], [ $handles, [ [ 1, 2, 3 ], [ 4, 5, 6 ] ] ], 'all is as it was';
+}
+
+# Shapes and axes
+refuses qr/matmul: .*\[2, 3\]/ => sub { $x->matmul($x) };
+refuses qr/add: .*\[2\]/       => sub { $x += tensor( [ 1, 2 ] ) };
+refuses qr/copy: /             => sub { $x->copy_( zeros(4) ) };
+refuses qr/sum: .*axis/        => sub { $x->sum( axis => 2 ) };
+refuses qr/select: .*int32/    => sub { $x->select( 1 << 32, 0 ) };
+refuses qr/index: /            => sub { $x->index(2) };
+refuses qr/index: .*limit/     => sub { $x->index( (0) x 100 ) };
+refuses qr/view: .*limit/      => sub { $x->view( (1) x 33 ) };
+refuses qr/item: .*6 elements/ => sub { $x ? 1 : 0 };
+refuses qr/item: .*6 elements/ => sub { sprintf '%d', $x };
+
+# Dtypes and devices
+refuses qr/zeros: .*float33/         => sub { zeros( 1, dtype  => 'float33' ) };
+refuses qr/zeros: .*abacus/          => sub { zeros( 1, device => 'abacus' ) };
+refuses qr/multiply: /               => sub { $x *= 0.5 };
+refuses qr/add: .*300/               => sub { $x + 300 };
+refuses qr/tensor: .*300/            => sub { tensor( 300,          dtype => 'int8' ) };
+refuses qr/tensor: .*complex/        => sub { tensor( cplx( 1, 1 ), dtype => 'float32' ) };
+refuses qr/tensor: /                 => sub { tensor( 1,            dtype => 'int64', requires_grad => 1 ) };
+refuses qr/tensor: .*64 bits/        => sub { tensor('-9223372036854775809') };
+refuses qr/tensor: no integer dtype/ => sub { tensor( [ -1, ~0 ] ) };
+
+# Byte counts, sizes and memory
+refuses qr/from_packed: .*8 bytes, not 3/  => sub { from_packed( 'abc', 2 ) };
+refuses qr/write_packed: .*6 bytes, not 3/ => sub { $x->write_packed('abc') };
+refuses qr/write_packed: .*not bytes/      => sub { $x->write_packed( "\x{3b8}" x 3 ) };
+refuses qr/zeros: /                        => sub { zeros( [ 1 << 40, 1 << 40 ] ) };
+refuses qr/zeros: .*memory/                => sub { zeros( 1 << 50 ) };
+refuses qr/to_packed: .*memory/            => sub { $vast->to_packed };
+refuses qr/to_array: .*memory/             => sub { $vast->to_array };
+refuses qr/to_array: .*memory/             => sub { zeros( [ 1 << 50, 0 ] )->to_array };
+
+# Data
+refuses qr/tensor: .*ragged/     => sub { tensor( [ [ 1, 2 ], [3] ] ) };
+refuses qr/tensor: .*ragged/     => sub { tensor( [ 1, [2] ] ) };
+refuses qr/tensor: .*ragged/     => sub { tensor( [ [], 1 ] ) };
+refuses qr/tensor: .*"3 apples"/ => sub { tensor( [ 1, '3 apples' ] ) };
+refuses qr/tensor: .*undef/      => sub { tensor( [undef] ) };
+refuses qr/tensor: .*nested/     => sub { tensor($circular) };
+refuses qr/where: .*HASH/        => sub { Tenuto::where( $x > 1, 2, {} ) };
+
+# Calls
+refuses qr/sum: unknown option "dim"/ => sub { $x->sum( dim => 1 ) };
+refuses qr/sum: takes 1 by position/  => sub { $x->sum(1) };
+refuses qr/sum: expected an integer/  => sub { $x->sum( axis => 0.5 ) };
+refuses qr/add: .*"out"/              => sub { $x->add_( 1, out => $x ) };
+refuses qr/backward: unknown option/  => sub { $x->backward( keep => 1 ) };
+refuses qr/backward: /                => sub { $x->backward };
+refuses qr/set_num_threads: /         => sub { set_num_threads(0) };
+
+done_testing;
