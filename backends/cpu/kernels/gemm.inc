@@ -28,7 +28,11 @@ INLINE void TYPED(tile)(const int rows, const int vectors, const tn_product *pro
     for (int row = 0; row < rows; row++) {
       ITEM from_a = *(const ITEM *)((row < 3 ? a : a_lower) + row % 3 * a_row_step);
       TN_UNROLL
-      for (int vector = 0; vector < vectors; vector++) sums[row][vector] += from_a * from_b[vector];
+      for (int vector = 0; vector < vectors; vector++) {
+        VECTOR sum = sums[row][vector] + from_a * from_b[vector];
+        SETTLE(sum);
+        sums[row][vector] = sum;
+      }
     }
   }
   TN_UNROLL

@@ -37,6 +37,13 @@
 // A vector that may lie anywhere that its items may.
 #define VECTOR_OF(item, bytes) item __attribute__((vector_size(bytes), aligned(1), may_alias))
 
+// Has a vector computed by this point. Left to itself, the compiler loads operands early and then spills the sums.
+#ifdef __x86_64__
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define SETTLE(vector) __asm__ volatile("" : "+w"(vector))
+#endif
+
 // The next loop's iterations touch different elements, though an output may be an input.
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
