@@ -1,8 +1,11 @@
 workspace(name = "tenuto")
 
+load("//ci/bazel:cuda.bzl", "cuda")
 load("//ci/bazel:environment.bzl", "environment")
 
 environment(name = "environment")
+
+cuda(name = "cuda")
 
 # Bazel 7 loads these three even where nothing uses them. Stubs keep the build offline.
 local_repository(

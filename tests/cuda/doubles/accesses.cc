@@ -1,0 +1,62 @@
+// Checks a kernel's loads and stores, to the byte. The prelude routes them here.
+#include <cstring>
+
+#include "tests/cuda/doubles/driver.h"
+#include "tests/cuda/doubles/fiber.h"
+
+using namespace doubles;
+
+namespace {
+
+CUcontext context;
+std::vector<Range> *const allowed = new std::vector<Range>;  // kernels may run during exit
+
+[[gnu::noinline]] void admit(uintptr_t address, size_t size) {
+  if (!reach(context, address, size)) fail_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside the device's memory");
+  allowed->push_back(allocation_at(address, size)->range);
+}
+
+[[gnu::always_inline]] inline void check(const void *pointer, size_t size) {
+  auto address = reinterpret_cast<uintptr_t>(pointer);
+  for (const Range &range : *allowed) {
+    if (range.holds(address, size)) return;
+  }
+  if (size > 0) admit(address, size);
+}
+
+}  // namespace
+
+void doubles::watch_accesses(const Launch &launch) {
+  const Kernel &kernel = *launch.function->kernel;
+  auto module_size = static_cast<size_t>(kernel.module_end - kernel.module_start);
+  context = launch.function->context;
+  *allowed = {fiber::stacks(),
+              {reinterpret_cast<uintptr_t>(kernel.module_start), module_size},
+              {reinterpret_cast<uintptr_t>(launch.parameters.data()), launch.parameters.size()},
+              {reinterpret_cast<uintptr_t>(&tn_double_position), sizeof tn_double_position}};
+}
+
+extern "C" {
+
+void tn_double_access1(const void *pointer) { check(pointer, 1); }
+void tn_double_access2(const void *pointer) { check(pointer, 2); }
+void tn_double_access4(const void *pointer) { check(pointer, 4); }
+void tn_double_access8(const void *pointer) { check(pointer, 8); }
+void tn_double_access16(const void *pointer) { check(pointer, 16); }
+void tn_double_accessN(const void *pointer, size_t size) { check(pointer, size); }
+
+void *tn_double_memcpy(void *to, const void *from, size_t size) {
+  check(to, size);
+  check(from, size);
+  return memcpy(to, from, size);
+}
+
+void *tn_double_memset(void *to, int byte, size_t size) {
+  check(to, size);
+  return memset(to, byte, size);
+}
+
+void tn_double_misaligned() { fail_kernel(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned access"); }
+void tn_double_bad_subscript() { fail_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "a subscript outside its array"); }
+void tn_double_ignore() {}
+}

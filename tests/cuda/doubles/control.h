@@ -1,0 +1,40 @@
+// How a test steers and observes the doubles. Their libcuda.so.1 exports these functions, which need no context.
+#ifndef TENUTO_TESTS_CUDA_DOUBLES_CONTROL_H
+#define TENUTO_TESTS_CUDA_DOUBLES_CONTROL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  TN_DOUBLE_LAUNCHES,
+  TN_DOUBLE_SYNCHRONIZATIONS,  // every wait of the host, with those inside frees and copies to pageable memory
+  TN_DOUBLE_ALLOCATIONS,       // cuMemAlloc calls that succeeded
+  TN_DOUBLE_FREES,             // cuMemFree calls that succeeded
+  TN_DOUBLE_COMPILATIONS,
+  TN_DOUBLE_GEMMS,
+  TN_DOUBLE_BYTES_ALLOCATED,  // now, on all devices
+  TN_DOUBLE_COUNTERS
+} tn_double_counter;
+
+int64_t tn_double_count(tn_double_counter counter);
+
+// The next cuLaunchKernel returns `error`, a CUresult, and leaves its context usable.
+void tn_double_fail_next_launch(int error);
+
+// The next cuLaunchKernel succeeds, and its kernel then fails with `error`, which sticks to the context.
+void tn_double_fail_next_kernel(int error);
+
+// Drops the work of failed contexts and clears their errors. With a real driver, that takes a new process.
+void tn_double_recover(void);
+
+// Returns the capacity that the device had, or -1 if there is no such device.
+int64_t tn_double_set_capacity(int device, int64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,36 @@
+// The arithmetic of cuBLAS's double: C = alpha op(A) op(B) + beta C, on batches of column-major matrices.
+#ifndef TENUTO_TESTS_CUDA_DOUBLES_GEMM_H
+#define TENUTO_TESTS_CUDA_DOUBLES_GEMM_H
+
+#include <cublas_v2.h>
+#include <cuda.h>
+
+#include <complex>
+
+namespace doubles {
+
+using Number = std::complex<double>;  // holds an element of any type exactly
+
+struct Matrix {
+  const char *data;
+  cudaDataType type;
+  cublasOperation_t operation;
+  int64_t rows, columns;  // as stored
+  int64_t leading_dimension, batch_stride;
+};
+
+struct Gemm {
+  Matrix a, b, c;
+  int64_t depth, batches;
+  cublasComputeType_t compute;
+};
+
+int64_t size_of(cudaDataType type);
+Number load(const void *element, cudaDataType type);
+
+// Runs as a task of the context.
+CUresult multiply(const Gemm &gemm, Number alpha, Number beta, CUcontext context);
+
+}  // namespace doubles
+
+#endif

@@ -1,0 +1,110 @@
+#include "tests/cuda/doubles/host_compiler.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <regex.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "tests/cuda/doubles/control.h"
+#include "tests/cuda/doubles/temporary_folder.h"
+
+namespace doubles {
+namespace {
+
+constexpr char kPrelude[] =
+#include "tests/cuda/doubles/prelude_text.inc"
+    ;
+
+// clang-format off
+constexpr const char *kFlags[] = {
+    // A device's language and arithmetic.
+    "-std=c++17", "-nostdinc", "-D__CUDACC__", "-D__CUDACC_RTC__", "-ffp-contract=off", "-fwrapv", "-fno-math-errno",
+    "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-Werror=return-type",
+    // A call before each access. Of the statics, only __shared__ ones end up zero-filled.
+    "-fsanitize=kernel-address,alignment,bounds", "-fno-sanitize-recover=alignment,bounds",
+    "--param=asan-instrumentation-with-call-threshold=0", "--param=asan-stack=0", "--param=asan-globals=0",
+    "-fno-zero-initialized-in-bss",
+    // As little work as possible.
+    "-O0", "-pipe", "-fno-asynchronous-unwind-tables", "-fno-stack-protector", "-fno-use-linker-plugin", "-nostdlib",
+    "-shared", "-fPIC", "-fvisibility=hidden", "-fno-gnu-unique", "-s", "-Wl,-Bsymbolic,-z,noseparate-code,-z,norelro",
+};
+// clang-format on
+
+// The line that describes the source's kernel to the driver.
+std::string export_line(const std::string &source) {
+  static const regex_t pattern = [] {
+    regex_t compiled;
+    regcomp(&compiled, R"(^__global__\s+void\s+(__launch_bounds__\s*\((([^()]|\([^()]*\))*)\)\s*)?(\w+)\s*\()",
+            REG_EXTENDED);
+    return compiled;
+  }();
+  for (size_t at = source.find("__global__"); at != std::string::npos; at = source.find("__global__", at + 1)) {
+    regmatch_t groups[5];
+    if (regexec(&pattern, &source[at], 5, groups, 0) != 0) continue;
+    auto group = [&](int i) {
+      return groups[i].rm_so < 0 ? "" : source.substr(at + groups[i].rm_so, groups[i].rm_eo - groups[i].rm_so);
+    };
+    return "TN_DOUBLE_EXPORT(" + group(4) + ", " + group(2) + ")";
+  }
+  return "#error found no kernel of the form: __global__ void [__launch_bounds__(N)] NAME(...)";
+}
+
+std::string read_file(const std::string &path) {
+  std::string bytes;
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return bytes;
+  char buffer[16384];
+  for (ssize_t size; (size = read(file, buffer, sizeof buffer)) > 0;) bytes.append(buffer, size);
+  close(file);
+  return bytes;
+}
+
+const char *variable(const char *name, const char *otherwise) {
+  const char *value = getenv(name);
+  return value && *value ? value : otherwise;
+}
+
+// Returns what the command printed. Its environment is bare, so that a test's preloads and library path stay out.
+std::string run(std::vector<const char *> command, TemporaryFolder &folder) {
+  std::string log = folder.file("log"), temporary = "TMPDIR=" + folder.path();
+  std::string path = std::string("PATH=") + variable("PATH", "/usr/bin:/bin");
+  char *environment[] = {path.data(), temporary.data(), nullptr};
+  command.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  pid_t child;
+  int error = posix_spawnp(&child, command[0], &actions, nullptr, const_cast<char **>(command.data()), environment);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error) return std::string("cannot run ") + command[0] + ": " + strerror(error);
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  return read_file(log);
+}
+
+}  // namespace
+
+Compilation compile_for_host(std::string source, const std::string &name, int architecture) {
+  // The prelude's __shared__ already means static.
+  for (size_t at; (at = source.find("static __shared__")) != std::string::npos;) source.erase(at, strlen("static "));
+
+  TemporaryFolder folder;
+  std::string text = "#define __CUDA_ARCH__ " + std::to_string(architecture * 10) + kPrelude;
+  text += "#line 1 \"" + name + "\"\n" + source + "\n" + export_line(source) + "\n";
+  std::string input = folder.write("kernel.cc", text), output = folder.file("kernel.so");
+
+  Dl_info driver;
+  dladdr(reinterpret_cast<void *>(tn_double_count), &driver);
+  std::vector<const char *> command = {variable("TENUTO_DOUBLE_CXX", HOST_CXX), input.c_str(), driver.dli_fname, "-o",
+                                       output.c_str()};
+  command.insert(command.end(), std::begin(kFlags), std::end(kFlags));
+  std::string log = run(command, folder);
+  return {read_file(output), log};
+}
+
+}  // namespace doubles

@@ -1,0 +1,104 @@
+// Loading modules, and queueing their kernels.
+#include <dlfcn.h>
+
+#include <utility>
+
+#include "tests/cuda/doubles/driver.h"
+#include "tests/cuda/doubles/image.h"
+#include "tests/cuda/doubles/temporary_folder.h"
+
+using namespace doubles;
+
+namespace {
+
+Image runnable_image(const char *data) {
+  std::optional<Image> image = Image::decode(data);
+  if (!image)
+    throw Refusal{Image::starts_with(data, Image::kPtxMagic) ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE};
+  // PTX runs on every later architecture, a cubin only within its major version.
+  require(image->architecture <= kArchitecture, image->is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU);
+  require(image->is_ptx || image->architecture / 10 == kArchitecture / 10, CUDA_ERROR_NO_BINARY_FOR_GPU);
+  return *image;
+}
+
+std::shared_ptr<void> load(const std::string &library) {
+  static uint64_t loads = 0;  // the loader takes a name that it has seen for the same library
+  TemporaryFolder folder;
+  void *handle = dlopen(folder.write(std::to_string(loads++) + ".so", library).c_str(), RTLD_NOW);
+  if (!handle) fprintf(stderr, "CUDA double: %s\n", dlerror());
+  require(handle, CUDA_ERROR_SHARED_OBJECT_INIT_FAILED);
+  return {handle, dlclose};
+}
+
+const std::shared_ptr<CUfunc_st> &in_current_context(const void *handle) {
+  CUcontext context = current_context();
+  auto found = driver().modules.find(handle);
+  require(found != driver().modules.end() && found->second->context == context, CUDA_ERROR_INVALID_HANDLE);
+  return found->second;
+}
+
+bool within(Dimensions size, Dimensions limit) {
+  return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
+}
+
+std::vector<char> pack(const Kernel &kernel, void **parameters) {
+  std::vector<char> packed;
+  for (int i = 0; kernel.parameter_sizes[i]; i++) {
+    require(parameters && parameters[i]);
+    const char *bytes = static_cast<const char *>(parameters[i]);
+    packed.insert(packed.end(), bytes, bytes + kernel.parameter_sizes[i]);
+  }
+  return packed;
+}
+
+}  // namespace
+
+CUresult cuModuleLoadData(CUmodule *module, const void *data) {
+  return entry([&] {
+    CUcontext context = current_context();
+    require(module && data);
+    Image image = runnable_image(static_cast<const char *>(data));
+    std::shared_ptr<void> library = load(image.library);
+    const auto *kernel = static_cast<const Kernel *>(dlsym(library.get(), "tn_double_kernel"));
+    require(kernel->module_end - kernel->shared_start <= kMaxSharedBytes + 64, CUDA_ERROR_INVALID_PTX);  // with padding
+    auto imports = [&](const char *name) { return image.library.find(name) != std::string::npos; };
+    bool cooperates = imports("tn_double_barrier") || imports("tn_double_shuffle");
+    auto function = std::make_shared<CUfunc_st>(CUfunc_st{context, library, kernel, cooperates});
+    driver().modules[function.get()] = function;
+    *module = reinterpret_cast<CUmodule>(function.get());
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return entry([&] { driver().modules.erase(in_current_context(module).get()); });
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  return entry([&] {
+    CUfunction found = in_current_context(module).get();
+    require(function && name);
+    // The symbol is missing if the kernel's name was mangled.
+    require(std::string_view(name) == found->kernel->name && dlsym(found->library.get(), name), CUDA_ERROR_NOT_FOUND);
+    *function = found;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void **parameters,
+                        void **extra) {
+  return entry([&] {
+    CUstream stream = current_stream(handle);
+    Launch launch = {in_current_context(function), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, {}};
+    require(within(launch.grid, kMaxGrid) && within(launch.block, kMaxBlock));
+    require(block_x * block_y * block_z <= std::min<unsigned>(kMaxThreads, function->kernel->max_threads));
+    require(shared_bytes <= kMaxSharedBytes && !(parameters && extra));
+    require(!extra, CUDA_ERROR_NOT_SUPPORTED);
+    launch.parameters = pack(*function->kernel, parameters);
+
+    CUresult now = std::exchange(driver().next_launch_error, CUDA_SUCCESS);
+    require(now == CUDA_SUCCESS, now);
+    CUresult later = std::exchange(driver().next_kernel_error, CUDA_SUCCESS);
+    count(TN_DOUBLE_LAUNCHES);
+    enqueue(stream, [later, launch = std::move(launch)] { return later == CUDA_SUCCESS ? run_grid(launch) : later; });
+  });
+}

@@ -1,0 +1,144 @@
+// CUDA C++ for a host compiler. It follows kernel.h and precedes every kernel's source.
+
+typedef __SIZE_TYPE__ size_t;
+
+#define __global__ __attribute__((visibility("default")))
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __grid_constant__
+#define __align__(n) __attribute__((aligned(n)))
+#define __shared__ static
+
+#define threadIdx (tn_double_position.thread)
+#define blockIdx (tn_double_position.block)
+#define blockDim (tn_double_position.block_size)
+#define gridDim (tn_double_position.grid_size)
+#define __syncthreads() tn_double_barrier(__COUNTER__)
+constexpr int warpSize = 32;
+
+// The compiler's sanitizers report each access, and the driver takes the place of their library.
+#define TN_DOUBLE_HOOK(name, replacement) asm(".set " #name ", tn_double_" #replacement);
+#define TN_DOUBLE_ACCESS(size)                              \
+  TN_DOUBLE_HOOK(__asan_load##size##_noabort, access##size) \
+  TN_DOUBLE_HOOK(__asan_store##size##_noabort, access##size)
+TN_DOUBLE_ACCESS(1)
+TN_DOUBLE_ACCESS(2)
+TN_DOUBLE_ACCESS(4)
+TN_DOUBLE_ACCESS(8)
+TN_DOUBLE_ACCESS(16)
+TN_DOUBLE_ACCESS(N)
+TN_DOUBLE_HOOK(__asan_handle_no_return, ignore)
+TN_DOUBLE_HOOK(__ubsan_handle_type_mismatch_v1_abort, misaligned)
+TN_DOUBLE_HOOK(__ubsan_handle_out_of_bounds_abort, bad_subscript)
+extern "C" void *memcpy(void *, const void *, size_t) noexcept asm("tn_double_memcpy");
+extern "C" void *memset(void *, int, size_t) noexcept asm("tn_double_memset");
+
+// Each function in its two C forms, with C++'s overload for float.
+#define TN_DOUBLE_MATHS(name, parameters, ...)         \
+  extern "C" double name parameters(double) noexcept;  \
+  extern "C" float name##f parameters(float) noexcept; \
+  inline float name parameters(float) { return name##f(__VA_ARGS__); }
+#define TN_DOUBLE_X(T) (T x)
+#define TN_DOUBLE_XY(T) (T x, T y)
+#define TN_DOUBLE_XYZ(T) (T x, T y, T z)
+#define TN_DOUBLE_XN(T) (T x, int n)
+#define TN_DOUBLE_UNARY(name) TN_DOUBLE_MATHS(name, TN_DOUBLE_X, x)
+#define TN_DOUBLE_BINARY(name) TN_DOUBLE_MATHS(name, TN_DOUBLE_XY, x, y)
+// clang-format off
+TN_DOUBLE_UNARY(fabs) TN_DOUBLE_UNARY(sqrt) TN_DOUBLE_UNARY(rint) TN_DOUBLE_UNARY(floor) TN_DOUBLE_UNARY(ceil)
+TN_DOUBLE_UNARY(trunc) TN_DOUBLE_UNARY(exp) TN_DOUBLE_UNARY(exp2) TN_DOUBLE_UNARY(expm1) TN_DOUBLE_UNARY(log)
+TN_DOUBLE_UNARY(log2) TN_DOUBLE_UNARY(log1p) TN_DOUBLE_UNARY(sin) TN_DOUBLE_UNARY(cos) TN_DOUBLE_UNARY(tan)
+TN_DOUBLE_UNARY(sinh) TN_DOUBLE_UNARY(cosh) TN_DOUBLE_UNARY(tanh) TN_DOUBLE_UNARY(erf)
+TN_DOUBLE_BINARY(pow) TN_DOUBLE_BINARY(fmod) TN_DOUBLE_BINARY(copysign) TN_DOUBLE_BINARY(hypot)
+TN_DOUBLE_BINARY(atan2) TN_DOUBLE_BINARY(fmin) TN_DOUBLE_BINARY(fmax)
+TN_DOUBLE_MATHS(fma, TN_DOUBLE_XYZ, x, y, z) TN_DOUBLE_MATHS(ldexp, TN_DOUBLE_XN, x, n)
+// clang-format on
+
+#define TN_DOUBLE_CAST(name, From, To) \
+  inline To name(From x) { return __builtin_bit_cast(To, x); }
+                            TN_DOUBLE_CAST(__float_as_uint, float, unsigned) TN_DOUBLE_CAST(__float_as_int, float, int)
+                                TN_DOUBLE_CAST(__uint_as_float, unsigned, float)
+                                    TN_DOUBLE_CAST(__int_as_float, int, float)
+                                        TN_DOUBLE_CAST(__double_as_longlong, double, long long)
+                                            TN_DOUBLE_CAST(__longlong_as_double, long long, double)
+
+                                                inline unsigned __umulhi(unsigned a, unsigned b) {
+  return (unsigned long long)a * b >> 32;
+}
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return (unsigned __int128)a * b >> 64;
+}
+
+// Threads take turns, so a plain addition is atomic. The overloads are those that CUDA has.
+#define TN_DOUBLE_ATOMIC(T)                 \
+  inline T atomicAdd(T *address, T value) { \
+    T old = *address;                       \
+    *address = old + value;                 \
+    return old;                             \
+  }
+TN_DOUBLE_ATOMIC(int)
+TN_DOUBLE_ATOMIC(unsigned)
+TN_DOUBLE_ATOMIC(unsigned long long)
+TN_DOUBLE_ATOMIC(float)
+TN_DOUBLE_ATOMIC(double)
+
+// Unary plus promotes small integers and refuses structures, as CUDA's overloads do.
+#define TN_DOUBLE_SHUFFLE(name, kind)                                                       \
+  template <class T>                                                                        \
+  auto name(unsigned mask, T value, unsigned operand, int width = 32) -> decltype(+value) { \
+    union {                                                                                 \
+      unsigned long long bits;                                                              \
+      decltype(+value) number;                                                              \
+    } word = {0};                                                                           \
+    word.number = value;                                                                    \
+    word.bits = tn_double_shuffle(mask, word.bits, doubles::Shuffle::kind, operand, width); \
+    return word.number;                                                                     \
+  }
+TN_DOUBLE_SHUFFLE(__shfl_sync, kIndex)
+TN_DOUBLE_SHUFFLE(__shfl_up_sync, kUp)
+TN_DOUBLE_SHUFFLE(__shfl_down_sync, kDown)
+TN_DOUBLE_SHUFFLE(__shfl_xor_sync, kXor)
+
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], __bss_start[], _end[];
+
+namespace doubles {
+
+template <class T>
+struct __attribute__((packed)) Packed {
+  T value;
+};
+
+template <auto kernel>
+struct Entry;
+
+template <class... Parameters, void (*kernel)(Parameters...)>
+struct Entry<kernel> {
+  static_assert((sizeof(Parameters) + ... + 0) <= 32764, "the kernel's parameters are too large");
+  static constexpr unsigned sizes[] = {sizeof(Parameters)..., 0};
+
+  // Braces evaluate their elements in order.
+  struct Call {
+    __attribute__((always_inline, no_sanitize("address", "alignment"))) Call(const Packed<Parameters> *...parameters) {
+      kernel(parameters->value...);
+    }
+  };
+  __attribute__((no_sanitize("address", "alignment"))) static void run(const char *next) {
+    Call{(const Packed<Parameters> *)(next += sizeof(Parameters)) - 1 ...};
+  }
+};
+
+constexpr unsigned max_threads(unsigned bound = 1024, unsigned = 0) { return bound; }
+
+}  // namespace doubles
+
+#define TN_DOUBLE_EXPORT(name, ...)                                                                  \
+  extern "C" __global__ const doubles::Kernel tn_double_kernel = {#name,                             \
+                                                                  doubles::Entry<name>::run,         \
+                                                                  doubles::Entry<name>::sizes,       \
+                                                                  doubles::max_threads(__VA_ARGS__), \
+                                                                  __ehdr_start,                      \
+                                                                  __bss_start,                       \
+                                                                  _end};
