@@ -1,5 +1,15 @@
 load(":toolkit.bzl", "NEEDS_CUDA")
 
+package(default_visibility = ["//visibility:public"])
+
+constraint_setting(name = "availability")
+
+# No platform has this. It stands for @platforms//:incompatible, whose package would need a download.
+constraint_value(
+    name = "unavailable",
+    constraint_setting = ":availability",
+)
+
 # Whatever depends on this is skipped where there is no toolkit.
 cc_library(
     name = "headers",
@@ -9,5 +19,4 @@ cc_library(
     ),
     includes = ["include"],
     target_compatible_with = NEEDS_CUDA,
-    visibility = ["//visibility:public"],
 )

@@ -36,7 +36,7 @@ def _cuda(context):
         "CUDA_MAJOR": _major_version(context, root) if root else 0,
         "CUDA_ROOT": root,
         "HOST_CXX": context.getenv("TENUTO_ENVIRONMENT", "/usr") + "/bin/g++",
-        "NEEDS_CUDA": [] if root else ["@platforms//:incompatible"],
+        "NEEDS_CUDA": [] if root else ["@cuda//:unavailable"],
     }
     context.file("toolkit.bzl", "".join(["{} = {}\n".format(name, repr(value)) for name, value in constants.items()]))
     context.template("BUILD.bazel", Label(":cuda.BUILD"))

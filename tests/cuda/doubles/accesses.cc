@@ -24,12 +24,25 @@ std::vector<Range> *const allowed = new std::vector<Range>;  // kernels may run 
   if (size > 0) admit(address, size);
 }
 
+// The compiler does not report the store of a large structure that a function returns. So that it works all the same,
+// whatever a parameter may point to is accessible from the start.
+void reach_pointees(const char *parameter, const unsigned *sizes) {
+  for (; *sizes; parameter += *sizes++) {
+    for (size_t offset = 0; offset + sizeof(uintptr_t) <= *sizes; offset += sizeof(uintptr_t)) {
+      uintptr_t word;
+      memcpy(&word, parameter + offset, sizeof word);
+      reach(context, word, 0);
+    }
+  }
+}
+
 }  // namespace
 
 void doubles::watch_accesses(const Launch &launch) {
   const Kernel &kernel = *launch.function->kernel;
   auto module_size = static_cast<size_t>(kernel.module_end - kernel.module_start);
   context = launch.function->context;
+  reach_pointees(launch.parameters.data(), kernel.parameter_sizes);
   *allowed = {fiber::stacks(),
               {reinterpret_cast<uintptr_t>(kernel.module_start), module_size},
               {reinterpret_cast<uintptr_t>(launch.parameters.data()), launch.parameters.size()},

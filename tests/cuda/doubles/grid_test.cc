@@ -119,6 +119,13 @@ TEST_F(Grid, OnlyItsDevicesLiveMemoryIsLegal) {
   }
 }
 
+TEST_F(Grid, StoresALargeReturnedStructure) {
+  CUdeviceptr out = allocate(8 * sizeof(int));
+  const char *make = "struct Large { int x[8]; }; __device__ Large make() { Large large = {}; return large; }";
+  EXPECT_OK(launch(kernel("kernel(Large *out) { *out = make(); }", make), 1, 1, out));
+  EXPECT_THAT(download(out, 8), Each(0));
+}
+
 TEST_F(Grid, ASubscriptStaysInsideItsSharedArray) {
   CUfunction function = kernel("kernel() { __shared__ int tile[32]; tile[threadIdx.x] = 1; }");
   EXPECT_OK(launch(function, 1, 32));
