@@ -9,7 +9,7 @@ using namespace doubles;
 namespace {
 
 CUcontext context;
-std::vector<Range> *const allowed = new std::vector<Range>;  // kernels may run during exit
+std::vector<Range> *allowed;  // never destroyed, since kernels may run during exit
 
 [[gnu::noinline]] void admit(uintptr_t address, size_t size) {
   if (!reach(context, address, size)) fail_kernel(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside the device's memory");
@@ -43,6 +43,7 @@ void doubles::watch_accesses(const Launch &launch) {
   auto module_size = static_cast<size_t>(kernel.module_end - kernel.module_start);
   context = launch.function->context;
   reach_pointees(launch.parameters.data(), kernel.parameter_sizes);
+  if (!allowed) allowed = new std::vector<Range>;
   *allowed = {fiber::stacks(),
               {reinterpret_cast<uintptr_t>(kernel.module_start), module_size},
               {reinterpret_cast<uintptr_t>(launch.parameters.data()), launch.parameters.size()},

@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-typedef enum {
+typedef enum {  // NOLINT(performance-enum-size): this is C
   TN_DOUBLE_LAUNCHES,
   TN_DOUBLE_SYNCHRONIZATIONS,  // every wait of the host, with those inside frees and copies to pageable memory
   TN_DOUBLE_ALLOCATIONS,       // cuMemAlloc calls that succeeded

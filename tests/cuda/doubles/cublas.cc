@@ -18,7 +18,12 @@ struct cublasContext {
 namespace {
 
 std::mutex mutex;
-auto *const handles = new std::set<cublasHandle_t>;  // calls may come during exit
+
+// Never destroyed, since calls may come during exit.
+std::set<cublasHandle_t> &handles() {
+  static auto *live = new std::set<cublasHandle_t>;
+  return *live;
+}
 
 // Runs the body of an entry point under the lock. The handle's context has to be the current one.
 template <class Body>
@@ -26,7 +31,7 @@ cublasStatus_t entry(cublasHandle_t handle, const Body &body) {
   CUcontext current;
   if (cuCtxGetCurrent(&current) != CUDA_SUCCESS) return CUBLAS_STATUS_NOT_INITIALIZED;
   std::lock_guard lock(mutex);
-  if (!handles->count(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (!handles().count(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
   return handle->context == current ? body() : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
@@ -85,14 +90,14 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
   if (!handle || cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context) return CUBLAS_STATUS_NOT_INITIALIZED;
   std::lock_guard lock(mutex);
   *handle = new cublasContext{context};
-  handles->insert(*handle);
+  handles().insert(*handle);
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
   return entry(handle, [&] {
     cuCtxSynchronize();
-    handles->erase(handle);
+    handles().erase(handle);
     delete handle;
     return CUBLAS_STATUS_SUCCESS;
   });

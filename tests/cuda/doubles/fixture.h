@@ -89,7 +89,7 @@ class Doubles : public testing::Test {
 
   template <class... Parameters>
   CUresult launch(CUfunction function, unsigned blocks, unsigned threads, Parameters... parameters) {
-    void *pointers[] = {&parameters..., nullptr};
+    void *pointers[] = {static_cast<void *>(&parameters)..., nullptr};
     return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, pointers, nullptr);
   }
 

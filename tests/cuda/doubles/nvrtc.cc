@@ -21,11 +21,16 @@ namespace {
 constexpr int kArchitectures[] = {75, 80, 86, 87, 89, 90, 100, 120};
 
 std::mutex mutex;
-auto *const programs = new std::set<nvrtcProgram>;  // calls may come during exit
+
+// Never destroyed, since calls may come during exit.
+std::set<nvrtcProgram> &programs() {
+  static auto *live = new std::set<nvrtcProgram>;
+  return *live;
+}
 
 bool exists(nvrtcProgram program) {
   std::lock_guard lock(mutex);
-  return programs->count(program);
+  return programs().count(program);
 }
 
 struct Target {
@@ -102,13 +107,13 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
   if (!source || header_count != 0) return NVRTC_ERROR_INVALID_INPUT;
   *program = new _nvrtcProgram{source, name && *name ? name : "default_program"};
   std::lock_guard lock(mutex);
-  programs->insert(*program);
+  programs().insert(*program);
   return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
   std::lock_guard lock(mutex);
-  if (!program || !programs->erase(*program)) return NVRTC_ERROR_INVALID_PROGRAM;
+  if (!program || !programs().erase(*program)) return NVRTC_ERROR_INVALID_PROGRAM;
   delete *program;
   *program = nullptr;
   return NVRTC_SUCCESS;
