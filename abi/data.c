@@ -27,7 +27,7 @@ tensor_t *tensor_wrap(tensor_dtype_t dtype, void *data, const int64_t *shape, co
   tn_memory memory = {.data = data, .device = device, .read_only = read_only, .context = context};
   tn_tensor *tensor = is_valid ? tn_wrap(memory, held_as, sizes, strides) : NULL;
   tensor_t *handle = tn_hand_out("wrap", tensor);
-  if (handle) tensor->storage->memory.on_release = release;  // only now that nothing can fail
+  if (tensor && handle) tensor->storage->memory.on_release = release;  // only now that nothing can fail
   return handle;
 }
 

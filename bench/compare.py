@@ -8,13 +8,12 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import CASES, Case
 
 import tenuto as tn
+from bench.cases import CASES, Case
 
 MIN_ROUNDS = 7
 
@@ -28,7 +27,7 @@ class Worker:
             key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         }
         environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
-        command = [sys.executable, str(Path(__file__).with_name("worker.py")), library, str(threads)]
+        command = [sys.executable, "-m", "bench.worker", library, str(threads)]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from cases import CASES, Case
+
+from bench.cases import CASES, Case
 
 TURN_SECONDS = 0.01
 

@@ -40,9 +40,9 @@ tidy() {
 # The package is checked as installed, where its generated part is.
 type_check() {
   local mypy=("$linters/mypy" --cache-dir="$workspace/mypy" --no-error-summary)
-  files '*.py' ':!tests' ':!bindings/python/tenuto' |
-    MYPYPATH=$PYTHONPATH PYTHONPATH='' xargs "${mypy[@]}" --explicit-package-bases &&
-    MYPYPATH=$PYTHONPATH PYTHONPATH='' "${mypy[@]}" -p tenuto
+  files '*.py' '*.pyi' ':!tests' ':!bindings/python/tenuto' |
+    xargs env -u PYTHONPATH MYPYPATH="$PYTHONPATH" "${mypy[@]}" --explicit-package-bases &&
+    env -u PYTHONPATH MYPYPATH="$PYTHONPATH" "${mypy[@]}" -p tenuto
 }
 
 critic() {

@@ -12,9 +12,9 @@ static inline tensor_status start_call(tn_call *call, const tn_op *op, tn_tensor
   bool has_device = false;
   for (int place = 0; place < op->input_count; place++) {
     tn_tensor *input = call->inputs[place] = inputs[place];
-    if (!input) return tn_error_status();
+    if (!input) return tn_failure();
     if (input->is_number) continue;
-    if (has_device && tn_device(input) != call->device) return tn_check_same_device(call->device, tn_device(input));
+    if (has_device) TN_TRY(tn_check_same_device(call->device, tn_device(input)));
     call->device = tn_device(input);
     has_device = true;
   }
@@ -162,7 +162,7 @@ static tensor_status write_values(tn_call *call, tn_tensor *destination, tn_reco
     bool is_overwritten = !(op->is_pointwise && same_places(input, destination)) && tn_may_overlap(input, destination);
     if (!is_overwritten && !must_resolve(call, place)) continue;
     call->inputs[place] = tn_copy(input);
-    if (!call->inputs[place]) return tn_error_status();
+    if (!call->inputs[place]) return tn_failure();
   }
   TN_TRY(run(call, destination, state));
   tn_count_write(destination->storage);
@@ -215,7 +215,7 @@ static tensor_status write_marked(tn_call *call, tn_tensor *destination, tn_reco
 }
 
 tensor_status tn_apply_into(const tn_op *op, tn_tensor *destination, tn_tensor *const *inputs, const void *options) {
-  if (!destination) return tn_error_status();
+  if (!destination) return tn_failure();
   tn_call call;
   TN_TRY(start_call(&call, op, inputs, options));
   TN_TRY(op->rule(&call));

@@ -9,11 +9,6 @@ tensor_status tn_device_check(tensor_device_t device) {
                  tn_device_text(device).text);
 }
 
-tensor_status tn_check_same_device(tensor_device_t a, tensor_device_t b) {
-  if (a == b) return TENSOR_OK;
-  return tn_fail(TENSOR_ERROR_DEVICE, "devices differ: %s and %s", tn_device_text(a).text, tn_device_text(b).text);
-}
-
 tn_text tn_device_text(tensor_device_t device) {
   tn_text result = {"cpu"};
   if (device != TENSOR_CPU) snprintf(result.text, sizeof result.text, "cuda:%d", device - 1);

@@ -102,9 +102,13 @@ extern const tn_backend tn_cpu_backend;
 // Fails, with the reason, for a device that cannot be used.
 tensor_status tn_device_check(tensor_device_t device);
 
-tensor_status tn_check_same_device(tensor_device_t a, tensor_device_t b);
-
 tn_text tn_device_text(tensor_device_t device);
+
+static inline tensor_status tn_check_same_device(tensor_device_t a, tensor_device_t b) {
+  if (a == b) return TENSOR_OK;
+  tn_fail(TENSOR_ERROR_DEVICE, "devices differ: %s and %s", tn_device_text(a).text, tn_device_text(b).text);
+  return TENSOR_ERROR_DEVICE;
+}
 
 // For a device that has passed tn_device_check.
 static inline const tn_backend *tn_backend_of(tensor_device_t device) {

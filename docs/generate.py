@@ -16,7 +16,8 @@ def row(op: Op) -> str:
     forms = [
         name for name, has in (("view", op.kind == "view"), ("into", op.has_into), ("in place", op.has_in_place)) if has
     ]
-    return f"| `{op.name}({arguments})` | {op.doc} | {DTYPES.get(op.dtypes, op.dtypes)} | {gradient} | {', '.join(forms)} |"
+    cells = [f"`{op.name}({arguments})`", op.doc, DTYPES.get(op.dtypes, op.dtypes), gradient, ", ".join(forms)]
+    return f"| {' | '.join(cells)} |"
 
 
 def page(ops: list[Op]) -> Iterator[str]:
@@ -24,7 +25,8 @@ def page(ops: list[Op]) -> Iterator[str]:
     yield "Each has this name in Perl, Python and Rust, and the prefix `tensor_` in C. A default of None stands for all"
     yield "axes, no bound, the default dtype or the CPU."
     for family, members in itertools.groupby(ops, lambda op: op.family):
-        yield f"\n## {family.capitalize()}\n\n| Operation | Meaning | Dtypes | Gradient | Forms |\n|---|---|---|---|---|"
+        yield f"\n## {family.capitalize()}\n"
+        yield "| Operation | Meaning | Dtypes | Gradient | Forms |\n|---|---|---|---|---|"
         yield from map(row, members)
 
 

@@ -116,7 +116,7 @@ static void multiply(const tn_contraction_plan *plan, char *scratch, int64_t m, 
 static void run_tasks(void *context, int64_t begin, int64_t end, int worker) {
   const job *self = context;
   const tn_contraction_plan *plan = &self->plan;
-  char *scratch = self->scratch ? self->scratch + worker * plan->scratch_bytes : NULL;
+  char *scratch = self->scratch + worker * plan->scratch_bytes;
   int64_t per_matrix = plan->tasks_across * plan->tasks_down, within = begin % per_matrix;
   tn_cursor cursor;
   tn_cursor_seek(&cursor, self->batch, begin / per_matrix);
@@ -143,8 +143,8 @@ static tensor_status contract(const tn_contraction *contraction, bool may_use_op
   tn_plan_contraction(contraction, may_use_openblas, &self.plan);
   self.batch = &contraction->batch;
   size_t bytes = (size_t)(self.plan.workers * self.plan.scratch_bytes);
-  self.scratch = bytes ? tn_allocate(bytes) : NULL;
-  if (bytes && !self.scratch) {
+  self.scratch = tn_allocate(bytes);
+  if (!self.scratch) {
     return self.plan.method == TN_BY_OPENBLAS ? contract(contraction, false) : TENSOR_ERROR_MEMORY;
   }
   int64_t tasks = tn_loops_count(self.batch) * self.plan.tasks_across * self.plan.tasks_down;

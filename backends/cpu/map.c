@@ -46,6 +46,7 @@ static inline void execute(const tn_kernel_set *kernels, const tn_program *progr
     if (step->kind < TN_CAST) continue;
     tn_map_kernel *kernel = step->kind == TN_CAST ? kernels->casts[step->operand_dtype][step->dtype]
                                                   : kernels->ops[step->op][step->operand_dtype];
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): every register has its place by now
     kernel(count, registers[place], registers[step->operands[0]], registers[step->operands[1]],
            registers[step->operands[2]]);
   }

@@ -16,6 +16,13 @@ tensor_status tn_fail(tensor_status status, const char *format, ...) __attribute
 tensor_status tn_blame(const char *operation) __attribute__((cold));
 
 tensor_status tn_error_status(void);
+
+// The status of the failure that has just happened.
+static inline tensor_status tn_failure(void) {
+  tensor_status status = tn_error_status();
+  return status == TENSOR_OK ? TENSOR_ERROR_HANDLE : status;
+}
+
 const char *tn_error_message(void);
 void tn_error_clear(void);
 

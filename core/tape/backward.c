@@ -61,7 +61,7 @@ static tensor_status take_step(pass *self, tn_step *step) {
     tn_tensor *sum = entry->kind == TN_ENTRY_VIEW
                          ? tn_accumulate_view(entry, step->grad, target->grad)
                          : tn_accumulate(target->grad, tn_fit_gradient(by_edge[place], target->entry));
-    if (!sum) return tn_error_status();
+    if (!sum) return tn_failure();
     tn_retain(sum);
     tn_release(target->grad);
     target->grad = sum;
@@ -76,7 +76,7 @@ static tensor_status run_pass(pass *self, tn_entry *first, const tn_tensor *outp
   TN_TRY(tn_plan_backward(first, &self->steps));
   tn_step *steps = self->steps.items;
   steps[0].grad = first_gradient(output, upstream);
-  if (!steps[0].grad) return tn_error_status();
+  if (!steps[0].grad) return tn_failure();
 
   size_t mark = tn_temporaries_mark();
   while (self->first_ready != TN_NO_STEP) {

@@ -61,7 +61,7 @@ static tensor_status run_with(tn_entry *entry, const tn_saved *saved, tn_tensor 
     if (!value) continue;
     TN_TRY(check_unchanged(entry, &saved[place]));
     if (records) value = with_history(value, place == TN_VALUE_RESULT ? entry : entry->edges[place]);
-    if (!value) return tn_error_status();
+    if (!value) return tn_failure();
     call.values[place] = value;
   }
   for (int place = 0; place < TN_MAX_INPUTS; place++) {

@@ -107,7 +107,7 @@ static tensor_status complete(tn_contribution *contribution) {
   bool is_whole = (size_t)(grad->layout.count * tn_item_bytes(grad->dtype)) == grad->storage->memory.bytes;
   if (!is_whole || !grad->is_row_major || grad->is_conjugated || !tn_is_private(grad)) {
     grad = tn_apply(&tn_ops[TN_OP_ID_COPY], &grad, NULL);
-    if (!grad) return tn_error_status();
+    if (!grad) return tn_failure();
     tn_release(contribution->grad);
     contribution->grad = grad;
   }

@@ -77,7 +77,7 @@ tensor_status tn_split_write(const tn_entry *write, tn_tensor *grad, tn_tensor *
   }
   tn_tensor *mirror = as_mirror(write, grad);
   tn_tensor *region = corresponding(mirror, &write->layout, layout, written->flips_conjugation);
-  if (write->edges[TN_EDGE_WRITTEN] && !(by_edge[TN_EDGE_WRITTEN] = tn_copy(region))) return tn_error_status();
+  if (write->edges[TN_EDGE_WRITTEN] && !(by_edge[TN_EDGE_WRITTEN] = tn_copy(region))) return tn_failure();
   by_edge[TN_EDGE_BEFORE] = mirror;
   return tn_copy_into(region, tn_integer(0));
 }

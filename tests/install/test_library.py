@@ -53,7 +53,11 @@ print(int((x @ x).mean().abs()), len(os.listdir("/proc/self/task")))
 
 
 def test_the_pool_is_sized_from_the_affinity_mask():
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import tenuto; print(tenuto.get_num_threads())"
+    code = """
+import os, tenuto as tn
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+print(tn.get_num_threads())
+"""
     assert python(code, TENUTO_NUM_THREADS="") == ["1"]
 
 
@@ -62,7 +66,8 @@ def test_idle_workers_go_to_sleep():
 import os, time, tenuto as tn
 tn.exp(tn.ones(1 << 20))
 def states():
-    return sorted(open(f"/proc/self/task/{task}/stat").read().rsplit(")")[-1].split()[0] for task in os.listdir("/proc/self/task"))
+    stats = [open(f"/proc/self/task/{task}/stat").read() for task in os.listdir("/proc/self/task")]
+    return sorted(stat.rsplit(")")[-1].split()[0] for stat in stats)
 deadline = time.monotonic() + 30
 while states() != ["R", "S", "S"] and time.monotonic() < deadline:
     time.sleep(0.01)

@@ -2,7 +2,8 @@
 
 // The type of a comparison's lanes.
 #define TRUTH JOIN(truth, SUFFIX)
-typedef __typeof__(((VECTOR_OF(ITEM, 16)){0} == 0)[0]) TRUTH;
+typedef VECTOR_OF(ITEM, 16) TYPED(lanes);
+typedef __typeof__(((TYPED(lanes)){0} == 0)[0]) TRUTH;
 
 INLINE bool TYPED(beats)(ITEM later, ITEM earlier) {
   return (later > earlier) | ((later != later) & (earlier == earlier));
@@ -49,7 +50,7 @@ static int64_t TYPED(find)(const ITEM *row, int64_t count, ITEM value) {
 }
 
 static void TYPED(take_larger)(ITEM *restrict best, const ITEM *restrict later, int64_t count) {
-  for (int64_t i = 0; i < count; i++) best[i] = (later[i] > best[i]) | (later[i] != later[i]) ? later[i] : best[i];
+  for (int64_t i = 0; i < count; i++) best[i] = ((later[i] > best[i]) | (later[i] != later[i])) ? later[i] : best[i];
 }
 
 static void JOIN(TYPED(max), each_row)(tn_partials result, const tn_block *block, int64_t rows, int64_t columns,
@@ -93,7 +94,7 @@ static void JOIN(TYPED(argmax), each_column)(tn_partials result, const tn_block 
       ITEM item = items[column], held = best[column];
       int64_t position = result.positions[column], beats = -(int64_t)TYPED(beats)(item, held);
       result.positions[column] = position ^ (beats & (position ^ (first + row)));
-      best[column] = (item > held) | (item != item) ? item : held;
+      best[column] = ((item > held) | (item != item)) ? item : held;
     }
   }
 }

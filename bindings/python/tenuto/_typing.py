@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
+from ._base import TensorBase
 from ._dtypes import DType
-from ._native import TensorBase
 
 
 class Array(Protocol):
