@@ -58,6 +58,7 @@ const std::map<std::string, Formula> &formulas() {
       {"tanh", ANY(tanh(a))},
       {"sigmoid", ANY(one / (one + exp(-a)))},
       {"relu", REAL(a < 0 ? 0 : a)},
+      {"silu", REAL(a / (1 + exp(-a)))},
   };
   return all;
 }
