@@ -56,7 +56,7 @@ const char *tensor_instruction_set(void);
 /** Starts the process's sequence of random numbers afresh. Until then the seed is 0. */
 void tensor_manual_seed(uint64_t seed);
 
-/** Gives the memory that is kept for reuse back to the system. */
+/** Gives the memory that is kept for reuse, on the host and on GPUs, back to the system. */
 void tensor_trim_memory(void);
 
 /* ---- Dtypes and devices ---- */
@@ -81,6 +81,21 @@ tensor_device_t tensor_device_from_name(const char *name);
 
 /** Prints a device's name. Like snprintf, it writes what fits and returns the whole length. */
 int64_t tensor_device_name(tensor_device_t device, char *text, size_t capacity);
+
+/** How many GPUs can be used. If none, the last error says which is missing: the plug-in, the driver or a device. */
+int32_t tensor_cuda_device_count(void);
+
+/** Waits for the work that a device has been given, and reports any failure of it. The CPU has none waiting. */
+tensor_status tensor_synchronize(tensor_device_t device);
+
+/** The CUstream that a GPU's work goes to, in its primary context, for running kernels of your own in order with it. */
+void *tensor_stream(tensor_device_t device);
+
+/** Lets a GPU round the float32 operands of matrix products to TF32, which is faster. It is off until asked for. */
+void tensor_set_allow_tf32(bool allow);
+
+/** 1 if that is on, else 0. */
+int32_t tensor_allow_tf32(void);
 
 /* ---- Handles and scopes ---- */
 

@@ -5,9 +5,10 @@
 
 #include "abi/entry.h"
 #include "backends/cpu/instruction_set.h"
-#include "core/backend.h"
 #include "core/base/memory.h"
 #include "core/base/pool.h"
+#include "core/devices.h"
+#include "core/ops/matmul.h"
 #include "core/ops/random.h"
 
 int32_t tensor_abi_version(void) { return TENSOR_ABI_VERSION; }
@@ -32,7 +33,10 @@ const char *tensor_instruction_set(void) { return tn_instruction_set(); }
 
 void tensor_manual_seed(uint64_t seed) { tn_manual_seed(seed); }
 
-void tensor_trim_memory(void) { tn_memory_trim(); }
+void tensor_trim_memory(void) {
+  if (tn_cuda_backend) tn_cuda_backend->trim();
+  tn_memory_trim();
+}
 
 static bool is_dtype(const char *operation, tensor_dtype_t id, tn_dtype *dtype) {
   return tn_finish(operation, tn_dtype_from_id(id, false, dtype)) == TENSOR_OK;
@@ -85,3 +89,23 @@ int64_t tensor_device_name(tensor_device_t device, char *text, size_t capacity) 
   tn_finish("device_name", tn_device_check(device));
   return -1;
 }
+
+int32_t tensor_cuda_device_count(void) {
+  int32_t count = tn_cuda_device_count();
+  if (count == 0) tn_blame("cuda_device_count");
+  return count;
+}
+
+tensor_status tensor_synchronize(tensor_device_t device) {
+  TN_TRY(tn_finish("synchronize", tn_device_check(device)));
+  return device == TENSOR_CPU ? TENSOR_OK : tn_finish("synchronize", tn_backend_of(device)->synchronize(device));
+}
+
+void *tensor_stream(tensor_device_t device) {
+  if (device == TENSOR_CPU) return tn_fail_null(TENSOR_ERROR_DEVICE, "stream: the CPU has none");
+  return tn_finish("stream", tn_device_check(device)) == TENSOR_OK ? tn_backend_of(device)->stream(device) : NULL;
+}
+
+void tensor_set_allow_tf32(bool allow) { tn_allows_tf32 = allow; }
+
+int32_t tensor_allow_tf32(void) { return tn_allows_tf32; }

@@ -29,6 +29,7 @@
 %rename("$ignore", regextarget=1) "^tensor_scalar_";
 %ignore tensor_wrap;
 %ignore tensor_data;
+%ignore tensor_stream;
 %ignore tensor_layout;
 %ignore tensor_format;
 %ignore tensor_device_name;

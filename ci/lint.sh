@@ -13,7 +13,7 @@ check() {
   "${@:2}" || failures+=("$1")
 }
 
-mapfile -t c_files < <(files '*.c' '*.h' '*.cc' '*.inc')
+mapfile -t c_files < <(files '*.c' '*.h' '*.cc' '*.inc' '*.cuh')
 mapfile -t bazel_files < <(files '*.bzl' '*.bazel' '*.BUILD' WORKSPACE)
 manifest=--manifest-path=bindings/rust/Cargo.toml
 

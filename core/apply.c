@@ -54,7 +54,7 @@ static tensor_status run_with_temporaries(const tn_call *call, tn_tensor *result
 }
 
 static inline tensor_status run(const tn_call *call, tn_tensor *result, tn_recording *state) {
-  // A pointwise op runs one program and calls no other op.
+  // A pointwise op calls no other op.
   if (call->op->is_pointwise) return call->op->run(call, result);
   return result->layout.count ? run_with_temporaries(call, result, state) : TENSOR_OK;
 }
@@ -137,7 +137,8 @@ static tensor_status check_destination(const tn_call *call, const tn_tensor *des
     return tn_fail(TENSOR_ERROR_SHAPE, "the result %s does not fit the destination %s",
                    tn_shape_text(&call->layout).text, tn_describe(destination).text);
   }
-  if (!call->op->casts_freely && tn_dtype_level(call->dtype) > tn_dtype_level(destination->dtype)) {
+  if (call->op->casts_freely) return TENSOR_OK;
+  if (tn_dtype_level(call->dtype) > tn_dtype_level(destination->dtype)) {
     return tn_fail(TENSOR_ERROR_DTYPE, "the result is %s, which a destination of %s cannot hold",
                    tn_dtype_name(call->dtype), tn_dtype_name(destination->dtype));
   }

@@ -49,6 +49,12 @@ enum { TN_BYTES_PER_COUNT = 16 };
 
 typedef enum { TN_REDUCE_SUM, TN_REDUCE_MAX, TN_REDUCE_ARGMAX, TN_REDUCTION_COUNT } tn_reduction;
 
+// The dtype in which a reduction combines its elements.
+static inline tn_dtype tn_reduction_dtype(tn_reduction reduction, tn_dtype input, tn_dtype output) {
+  tn_dtype dtype = tn_working_dtype(reduction == TN_REDUCE_ARGMAX ? input : output);
+  return dtype == TN_BOOL ? TN_U8 : dtype;
+}
+
 typedef struct {
   bool is_normal;  // or else uniform in [0, 1)
   int precision;   // the random bits in a uniform float32
@@ -63,13 +69,21 @@ typedef struct {
 } tn_matrix;
 
 // c[m, n] = a[m, k] b[k, n] at each place of the batch, whose operands are c, a and b in that order.
-// The sum is taken in c's working dtype, and k is at least 1.
+// k is at least 1.
 typedef struct {
   tensor_device_t device;
+  bool allows_tf32;
   int64_t m, n, k;
   tn_matrix a, b, c;
   tn_loops batch;
 } tn_contraction;
+
+// The dtype in which a contraction's sums are taken.
+static inline tn_dtype tn_contraction_dtype(const tn_contraction *contraction) {
+  tn_dtype dtype = contraction->c.dtype;
+  if (tn_is_inexact(dtype) || tn_item_bytes(dtype) >= 4) return tn_working_dtype(dtype);
+  return dtype == TN_BOOL && contraction->k > INT32_MAX ? TN_I64 : TN_I32;  // a count of trues must not wrap to 0
+}
 
 // What a tuned kernel returns for a case that it leaves to the operation's composite definition.
 enum { TN_DECLINED = -1 };
@@ -77,13 +91,21 @@ enum { TN_DECLINED = -1 };
 // ---- A backend ----
 
 typedef struct {
-  // A tensor of uninitialised elements. The layout's span begins at offset 0.
-  tn_tensor *(*allocate)(const tn_layout *layout, tn_dtype dtype, tensor_device_t device);
+  // A backend whose memory is not the host's has these. Its primitives only queue their work, in one order for each
+  // device, and a failure of that work is reported by whichever call next waits for it.
+  int32_t (*device_count)(void);
+  tensor_status (*start)(tensor_device_t device);
+  tensor_status (*synchronize)(tensor_device_t device);
+  void *(*stream)(tensor_device_t device);
+  tensor_status (*allocate)(tn_memory *memory);  // of the bytes and device that it names
+  void (*trim)(void);
+  // Between row-major tensors of one dtype and count on two devices. When it returns, it is done with the host's side.
+  tensor_status (*transfer)(const tn_tensor *to, const tn_tensor *from);
 
   tensor_status (*map)(const tn_program *program, const tn_tensor *output);
 
-  // The output has the input's other axes, with or without axes of size 1 for those reduced. Sums and maxima are
-  // taken in the output's working dtype. Argmax counts row-major over the reduced axes, and gives the first of equals.
+  // The output has the input's other axes, with or without axes of size 1 for those reduced.
+  // Argmax counts row-major over the reduced axes, and gives the first of equals.
   // The input has at least one element.
   tensor_status (*reduce)(tn_reduction reduction, const tn_tensor *input, tn_axis_set axes, const tn_tensor *output);
 
@@ -98,26 +120,5 @@ typedef struct {
 
 // Defined by backends/cpu, which every build links.
 extern const tn_backend tn_cpu_backend;
-
-// Fails, with the reason, for a device that cannot be used.
-tensor_status tn_device_check(tensor_device_t device);
-
-tn_text tn_device_text(tensor_device_t device);
-
-static inline tensor_status tn_check_same_device(tensor_device_t a, tensor_device_t b) {
-  if (a == b) return TENSOR_OK;
-  tn_fail(TENSOR_ERROR_DEVICE, "devices differ: %s and %s", tn_device_text(a).text, tn_device_text(b).text);
-  return TENSOR_ERROR_DEVICE;
-}
-
-// For a device that has passed tn_device_check.
-static inline const tn_backend *tn_backend_of(tensor_device_t device) {
-  (void)device;
-  return &tn_cpu_backend;
-}
-
-static inline tn_tensor *tn_tensor_new(const tn_layout *layout, tn_dtype dtype, tensor_device_t device) {
-  return tn_backend_of(device)->allocate(layout, dtype, device);
-}
 
 #endif

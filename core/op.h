@@ -2,7 +2,7 @@
 #ifndef TENUTO_CORE_OP_H
 #define TENUTO_CORE_OP_H
 
-#include "core/backend.h"
+#include "core/devices.h"
 
 typedef struct tn_op tn_op;
 
@@ -88,7 +88,7 @@ struct tn_op {
   // larger, conjugated, of another dtype, or the input itself.
   bool is_pointwise;
   bool reads_conjugates;  // for any other op, apply resolves the flag
-  bool casts_freely;      // its result may go to a destination of a lower kind
+  bool casts_freely;      // its result may go to a destination of a lower kind, or on another device
 
   tn_typing typing;
   tn_dtype_set identity_dtypes;  // for which the kernel returns its operand

@@ -17,12 +17,6 @@ enum {
   OPENBLAS_SIDE = 512,  // the shortest side of a product that goes to OpenBLAS
 };
 
-static tn_dtype summing_dtype(const tn_contraction *contraction) {
-  tn_dtype dtype = contraction->c.dtype;
-  if (tn_is_inexact(dtype) || tn_item_bytes(dtype) >= 4) return tn_working_dtype(dtype);
-  return dtype == TN_BOOL && contraction->k > INT32_MAX ? TN_I64 : TN_I32;  // a count of trues must not wrap to 0
-}
-
 // A single row or column has no stride of its own, so it gets the convenient one.
 static tn_matrix normalised(tn_matrix matrix, int64_t rows, int64_t columns) {
   if (columns == 1) matrix.column_stride = 1;
@@ -157,7 +151,7 @@ static void lay_out_scratch(tn_contraction_plan *plan) {
 }
 
 void tn_plan_contraction(const tn_contraction *contraction, bool may_use_openblas, tn_contraction_plan *plan) {
-  plan->dtype = summing_dtype(contraction);
+  plan->dtype = tn_contraction_dtype(contraction);
   plan->parts = tn_is_complex(plan->dtype) ? 2 : 1;
   plan->kernels = &tn_kernels()->gemm[tn_real_dtype(plan->dtype)];
   orient(contraction, plan);

@@ -7,6 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
 #include "core/base/pool.h"
+#include "core/tensor/nests.h"
 
 enum {
   TINY_COUNT = 16,         // the registers of this many elements fit on the stack
@@ -84,47 +85,24 @@ static bool run_directly(const tn_program *program, const tn_tensor *output) {
 
 // ---- Planning ----
 
-static void list_operands(plan *self, const tn_tensor *output) {
+// Returns whether an input is transposed.
+static bool list_operands(plan *self, const tn_tensor *output) {
   const tn_program *program = self->program;
   const tn_tensor *tensors[TN_MAX_OPERANDS] = {output};
-  char *starts[TN_MAX_OPERANDS] = {tn_data(output)};
+  char *starts[TN_MAX_OPERANDS];
   int count = 1, last = program->length - 1;
   self->operands[OUTPUT] = (operand){.item = tn_item_bytes(output->dtype), .register_index = last};
   for (int place = self->is_copy ? last : 0; place <= last; place++) {
     const tn_instruction *step = &program->instructions[place];
     if (step->kind != TN_LOAD && !self->is_copy) continue;
     tensors[count] = step->kind == TN_LOAD ? step->tensor : NULL;
-    starts[count] = step->kind == TN_LOAD ? tn_data(step->tensor) : (char *)step->constant;
+    starts[count] = (char *)step->constant;
     self->operands[count++] = (operand){.item = tn_item_bytes(step->dtype), .register_index = place};
   }
-
-  int rank = output->layout.rank;
-  tn_loops_start(&self->blocks, count);
-  for (int axis = rank; axis--;) {
-    if (output->layout.axes[axis].size == 1) continue;
-    int64_t *steps = tn_loops_add(&self->blocks, output->layout.axes[axis].size);
-    for (int each = 0; each < count; each++) {
-      steps[each] =
-          tensors[each] ? tn_broadcast_stride(&tensors[each]->layout, rank, axis) * self->operands[each].item : 0;
-    }
-  }
-  tn_loops_run_forward(&self->blocks, OUTPUT, starts);
+  tn_list_elementwise(&self->blocks, starts, tensors, count);
+  bool transposes = tn_order_elementwise(&self->blocks, starts);
   for (int each = 0; each < count; each++) self->operands[each].block.data = starts[each];
-}
-
-// Where an input runs along another loop than the output, makes that loop the second, so that blocks are dense in both.
-static bool bring_transposed_loop_in(tn_loops *nest) {
-  for (int input = 1; input < nest->operands; input++) {
-    int closest = 0;
-    for (int level = 1; level < nest->depth; level++) {
-      int64_t step = tn_magnitude(nest->loops[level].steps[input]);
-      if (step && step < tn_magnitude(nest->loops[closest].steps[input])) closest = level;
-    }
-    if (closest == 0) continue;
-    tn_loops_move(nest, closest, 1);
-    return true;
-  }
-  return false;
+  return transposes;
 }
 
 static int64_t widest_item(const tn_program *program) {
@@ -149,11 +127,8 @@ static bool outgrows_cache(const plan *self, int64_t count) {
   return count * bytes > cache_bytes;
 }
 
-static void choose_blocks(plan *self, int64_t count) {
+static void choose_blocks(plan *self, int64_t count, bool transposes) {
   tn_loops *nest = &self->blocks;
-  tn_loops_sort(nest, OUTPUT);
-  tn_loops_merge(nest);
-  bool transposes = bring_transposed_loop_in(nest);
   tn_loops_pad(nest, 2);
   self->columns = nest->loops[0].size;
   self->rows = nest->loops[1].size;
@@ -280,8 +255,7 @@ static __attribute__((noinline)) tensor_status run_planned(const tn_program *pro
   self.program = program;
   self.kernels = tn_kernels();
   self.is_copy = program->instructions[program->length - 1].kind < TN_CAST;
-  list_operands(&self, output);
-  choose_blocks(&self, output->layout.count);
+  choose_blocks(&self, output->layout.count, list_operands(&self, output));
   lay_out_scratch(&self);
   size_t bytes = (size_t)(workers * self.scratch_bytes);
   self.scratch = bytes ? tn_allocate(bytes) : NULL;

@@ -6,6 +6,7 @@
 #include "backends/cpu/staging.h"
 #include "core/base/arithmetic.h"
 #include "core/base/pool.h"
+#include "core/tensor/nests.h"
 
 enum {
   LEAF_ITEMS = 8192,    // the longest row that a kernel sums
@@ -21,8 +22,7 @@ typedef struct {
   const tn_reduce_kernels *kernels;
   tn_dtype input_dtype, working_dtype, output_dtype;
   bool has_positions, by_rows, is_staged;
-  char *starts[2];
-  tn_loops kept, reduced;                 // in blocks
+  tn_reduction_nests nests;  // in blocks
   int64_t outputs, elements;              // the sizes of their innermost loops
   int64_t block_outputs, block_elements;  // and of a block
   int64_t output_steps[2], element_step;
@@ -32,37 +32,7 @@ typedef struct {
   char *scratch, *part_results;
 } plan;
 
-static tn_dtype working_dtype(tn_reduction reduction, tn_dtype input, tn_dtype output) {
-  tn_dtype dtype = tn_working_dtype(reduction == TN_REDUCE_ARGMAX ? input : output);
-  return dtype == TN_BOOL ? TN_U8 : dtype;
-}
-
 // ---- Planning ----
-
-static void list_loops(plan *self, const tn_tensor *input, tn_axis_set axes, const tn_tensor *output) {
-  tn_loops_start(&self->kept, 2);
-  tn_loops_start(&self->reduced, 1);
-  bool keeps_axes = output->layout.rank == input->layout.rank;
-  for (int axis = input->layout.rank, output_axis = output->layout.rank; axis--;) {
-    bool is_reduced = axes >> axis & 1;
-    output_axis -= keeps_axes || !is_reduced;
-    int64_t *steps = tn_loops_add(is_reduced ? &self->reduced : &self->kept, input->layout.axes[axis].size);
-    steps[INPUT] = input->layout.axes[axis].stride * tn_item_bytes(input->dtype);
-    if (!is_reduced) steps[OUTPUT] = output->layout.axes[output_axis].stride * tn_item_bytes(output->dtype);
-  }
-  self->starts[INPUT] = tn_data(input);
-  self->starts[OUTPUT] = tn_data(output);
-  tn_loops_run_forward(&self->kept, INPUT, self->starts);
-  tn_loops_sort(&self->kept, INPUT);
-  if (!self->has_positions) {  // which count in the axes' own order
-    tn_loops_run_forward(&self->reduced, INPUT, self->starts);
-    tn_loops_sort(&self->reduced, INPUT);
-  }
-  tn_loops_merge(&self->kept);
-  tn_loops_merge(&self->reduced);
-  tn_loops_pad(&self->kept, 1);
-  tn_loops_pad(&self->reduced, 1);
-}
 
 // Vectors run along whichever loop has the closer elements, unless it is short and the other is longer.
 static bool prefers_rows(const plan *self) {
@@ -72,7 +42,7 @@ static bool prefers_rows(const plan *self) {
 }
 
 static void choose_blocks(plan *self) {
-  const tn_loop *kept = self->kept.loops, *reduced = self->reduced.loops;
+  const tn_loop *kept = self->nests.kept.loops, *reduced = self->nests.reduced.loops;
   self->outputs = kept->size;
   self->elements = reduced->size;
   self->output_steps[INPUT] = kept->steps[INPUT];
@@ -91,13 +61,13 @@ static void choose_blocks(plan *self) {
   across = tn_smaller(across, self->by_rows ? most_across : tn_smaller(most_across, LEAF_ROWS));
   self->block_outputs = self->by_rows ? across : along;
   self->block_elements = self->by_rows ? along : across;
-  tn_loops_block(&self->kept, 0, self->block_outputs);
-  tn_loops_block(&self->reduced, 0, self->block_elements);
+  tn_loops_block(&self->nests.kept, 0, self->block_outputs);
+  tn_loops_block(&self->nests.reduced, 0, self->block_elements);
 }
 
 static void share_out(plan *self, int workers) {
-  self->leaves = tn_loops_count(&self->reduced);
-  int64_t wanted_parts = workers == 1 ? 1 : tn_divide_up(4 * (int64_t)workers, tn_loops_count(&self->kept));
+  self->leaves = tn_loops_count(&self->nests.reduced);
+  int64_t wanted_parts = workers == 1 ? 1 : tn_divide_up(4 * (int64_t)workers, tn_loops_count(&self->nests.kept));
   int levels = 0;
   while (tn_divide_up(self->leaves, (int64_t)1 << levels) > wanted_parts) levels++;
   self->leaves_per_part = (int64_t)1 << levels;
@@ -130,7 +100,7 @@ static void reduce_leaf(walk *self, char *result) {
   const plan *shared = self->plan;
   int64_t within = self->cursor.indices[0] * shared->block_elements;
   int64_t elements = tn_smaller(shared->block_elements, shared->elements - within);
-  int64_t first = shared->has_positions ? self->next_leaf / shared->reduced.loops->size * shared->elements + within : 0;
+  int64_t first = shared->has_positions ? self->next_leaf / shared->nests.reduced.loops->size * shared->elements + within : 0;
   tn_block block = {self->input + self->cursor.offsets[INPUT], shared->output_steps[INPUT], shared->element_step};
   int64_t rows = shared->by_rows ? self->outputs : elements, columns = shared->by_rows ? elements : self->outputs;
   if (!shared->by_rows) block = tn_transposed(block);
@@ -142,7 +112,7 @@ static void reduce_leaf(walk *self, char *result) {
   tn_reduce_kernel *kernel = shared->by_rows ? shared->kernels->each_row : shared->kernels->each_column;
   kernel(partials_at(shared, result), &block, rows, columns, first);
   self->next_leaf++;
-  tn_cursor_next(&self->cursor, &shared->reduced);
+  tn_cursor_next(&self->cursor, &shared->nests.reduced);
 }
 
 // The left subtree is the largest power of two that leaves something for the right.
@@ -175,7 +145,7 @@ static void store(const plan *self, const tn_cursor *place, char *result) {
   tn_dtype dtype = self->has_positions ? TN_I64 : self->working_dtype;
   int64_t outputs = outputs_at(self, place);
   tn_block from = tn_dense_block(result + (self->has_positions ? self->positions_offset : 0), outputs, dtype);
-  tn_block to = {self->starts[OUTPUT] + place->offsets[OUTPUT], 0, self->output_steps[OUTPUT]};
+  tn_block to = {self->nests.starts[OUTPUT] + place->offsets[OUTPUT], 0, self->output_steps[OUTPUT]};
   tn_convert(to, self->output_dtype, from, dtype, 1, outputs);
 }
 
@@ -183,33 +153,33 @@ static void reduce_parts(void *context, int64_t begin, int64_t end, int worker) 
   const plan *self = context;
   char *scratch = self->scratch + worker * self->scratch_bytes;
   tn_cursor place;
-  tn_cursor_seek(&place, &self->kept, begin / self->parts);
+  tn_cursor_seek(&place, &self->nests.kept, begin / self->parts);
   for (int64_t task = begin, part = begin % self->parts; task < end; task++) {
     walk through;
     through.plan = self;
-    through.input = self->starts[INPUT] + place.offsets[INPUT];
+    through.input = self->nests.starts[INPUT] + place.offsets[INPUT];
     through.staging = scratch + self->staging;
     through.outputs = outputs_at(self, &place);
     through.next_leaf = part * self->leaves_per_part;
-    tn_cursor_seek(&through.cursor, &self->reduced, through.next_leaf);
+    tn_cursor_seek(&through.cursor, &self->nests.reduced, through.next_leaf);
     char *result = self->parts > 1 ? self->part_results + task * self->partials_bytes : scratch;
     reduce_tree(&through, tn_smaller(self->leaves_per_part, self->leaves - through.next_leaf), result,
                 scratch + self->partials_bytes);
     if (self->parts == 1) store(self, &place, result);
     if (++part < self->parts) continue;
     part = 0;
-    tn_cursor_next(&place, &self->kept);
+    tn_cursor_next(&place, &self->nests.kept);
   }
 }
 
 static __attribute__((noinline)) tensor_status run_planned(plan *self, const tn_tensor *input, tn_axis_set axes,
                                                            const tn_tensor *output) {
-  list_loops(self, input, axes, output);
+  tn_list_reduction(&self->nests, input, axes, output, self->has_positions);
   choose_blocks(self);
   int workers = tn_workers_for(input->layout.count * tn_larger(tn_item_bytes(self->working_dtype) / 4, 1) / 2);
   share_out(self, workers);
 
-  int64_t blocks = tn_loops_count(&self->kept), bytes = workers * self->scratch_bytes;
+  int64_t blocks = tn_loops_count(&self->nests.kept), bytes = workers * self->scratch_bytes;
   int64_t part_results = tn_reserve(&bytes, self->parts > 1 ? blocks * self->parts * self->partials_bytes : 0);
   self->scratch = tn_allocate((size_t)bytes);
   if (!self->scratch) return TENSOR_ERROR_MEMORY;
@@ -217,7 +187,7 @@ static __attribute__((noinline)) tensor_status run_planned(plan *self, const tn_
   tn_parallel_for(workers, blocks * self->parts, reduce_parts, self);
   for (int64_t block = 0; self->parts > 1 && block < blocks; block++) {
     tn_cursor place;
-    tn_cursor_seek(&place, &self->kept, block);
+    tn_cursor_seek(&place, &self->nests.kept, block);
     char *results = self->part_results + block * self->parts * self->partials_bytes;
     merge_parts(self, results, self->parts, outputs_at(self, &place));
     store(self, &place, results);
@@ -230,7 +200,7 @@ tensor_status tn_cpu_reduce(tn_reduction reduction, const tn_tensor *input, tn_a
   plan self;
   self.input_dtype = input->dtype;
   self.output_dtype = output->dtype;
-  self.working_dtype = working_dtype(reduction, input->dtype, output->dtype);
+  self.working_dtype = tn_reduction_dtype(reduction, input->dtype, output->dtype);
   self.has_positions = reduction == TN_REDUCE_ARGMAX;
   self.kernels = &tn_kernels()->reduce[reduction][self.working_dtype];
 

@@ -8,6 +8,9 @@ enum { MESSAGE_BYTES = 768 };
 
 static _Thread_local tensor_status last_status;
 static _Thread_local char message[MESSAGE_BYTES];
+static tn_error_sink *_Atomic forward_to;
+
+void tn_forward_errors(tn_error_sink *sink) { forward_to = sink; }
 
 tensor_status tn_fail(tensor_status status, const char *format, ...) {
   va_list arguments;
@@ -15,6 +18,8 @@ tensor_status tn_fail(tensor_status status, const char *format, ...) {
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   last_status = status;
+  tn_error_sink *sink = forward_to;
+  if (sink) sink(status, message);
   return status;
 }
 

@@ -26,6 +26,10 @@ static inline tensor_status tn_failure(void) {
 const char *tn_error_message(void);
 void tn_error_clear(void);
 
+// A plug-in has its own copy of this file, and passes each error on to the library's.
+typedef void tn_error_sink(tensor_status status, const char *message);
+void tn_forward_errors(tn_error_sink *sink);
+
 // Returns from the enclosing function if `call` failed.
 #define TN_TRY(call)                                           \
   do {                                                         \

@@ -8,34 +8,20 @@
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/base/machine.h"
+#include "core/base/size_classes.h"
 #include "core/base/sync.h"
 
 enum {
-  LINEAR_BYTES = 1024,  // classes are a cache line apart up to here, and four to each doubling beyond
-  LINEAR_CLASSES = LINEAR_BYTES / TN_CACHE_LINE,
-  SMALL_CLASSES = LINEAR_CLASSES + 4 * 6,  // up to 64 KB
-  CLASSES = LINEAR_CLASSES + 4 * 38,       // up to 2^48 bytes
+  SMALL_CLASSES = TN_LINEAR_CLASSES + 4 * 6,  // up to 64 KB
   THREAD_BYTES_PER_CLASS = 256 << 10,
   HUGE_PAGE = 2 << 20,
 };
-static const size_t largest_block = (size_t)1 << 48;
 
 #ifdef __SANITIZE_ADDRESS__
 enum { CACHING = false };  // reuse would hide a use after free
 #else
 enum { CACHING = true };
 #endif
-
-static inline int class_of(size_t bytes) {
-  if (bytes <= LINEAR_BYTES) return bytes ? (int)((bytes - 1) / TN_CACHE_LINE) : 0;
-  int doublings = 63 - __builtin_clzll(bytes - 1);
-  return LINEAR_CLASSES + 4 * (doublings - 10) + (int)((bytes - 1) >> (doublings - 2) & 3);
-}
-
-static inline size_t bytes_of(int class) {
-  if (class < LINEAR_CLASSES) return (size_t)(class + 1) * TN_CACHE_LINE;
-  return (size_t)(5 + (class - LINEAR_CLASSES) % 4) << (8 + (class - LINEAR_CLASSES) / 4);
-}
 
 // ---- The system ----
 
@@ -74,7 +60,7 @@ typedef struct {
 
 static struct {
   pthread_mutex_t lock;
-  ring by_age, by_class[CLASSES];
+  ring by_age, by_class[TN_SIZE_CLASSES];
   size_t bytes, limit;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -100,7 +86,7 @@ static void ring_remove(ring *link) {
 static large_block *unlisted(large_block *block) {
   ring_remove(&block->by_age);
   ring_remove(&block->by_class);
-  shared.bytes -= bytes_of(block->class);
+  shared.bytes -= tn_class_bytes(block->class);
   return block;
 }
 
@@ -118,7 +104,7 @@ static void shrink_and_unlock(size_t limit) {
   while (shared.bytes > limit) {
     large_block *oldest = unlisted((large_block *)shared.by_age.newer);
     unlock_shared();
-    system_free(oldest, bytes_of(oldest->class));
+    system_free(oldest, tn_class_bytes(oldest->class));
     lock_shared();
   }
   unlock_shared();
@@ -132,12 +118,12 @@ static void read_limit(void) {
 static bool keep_large(large_block *block, int class) {
   static pthread_once_t limit_once = PTHREAD_ONCE_INIT;
   pthread_once(&limit_once, read_limit);
-  if (bytes_of(class) > shared.limit) return false;
+  if (tn_class_bytes(class) > shared.limit) return false;
   block->class = class;
   lock_shared();
   ring_add(&shared.by_age, &block->by_age);
   ring_add(&shared.by_class[class], &block->by_class);
-  shared.bytes += bytes_of(class);
+  shared.bytes += tn_class_bytes(class);
   shrink_and_unlock(shared.limit);
   return true;
 }
@@ -169,7 +155,7 @@ static void free_small_blocks(void) {
 static inline bool keep_small(small_block *block, int class) {
   thread_cache *cache = TN_THREAD_LOCAL(own);
   small_block *first = cache->lists[class];
-  size_t list_bytes = bytes_of(class) + (first ? first->list_bytes : 0);
+  size_t list_bytes = tn_class_bytes(class) + (first ? first->list_bytes : 0);
   if (list_bytes > THREAD_BYTES_PER_CLASS) return false;
   if (!cache->exit_hook.clean_up) tn_at_thread_exit(&cache->exit_hook, free_small_blocks);
   *block = (small_block){first, list_bytes};
@@ -184,20 +170,20 @@ static void *out_of_memory(size_t bytes) {
 }
 
 static void *allocate_uncached(size_t bytes) {
-  if (bytes > largest_block) return out_of_memory(bytes);
+  if (bytes > TN_LARGEST_BLOCK) return out_of_memory(bytes);
   if (!CACHING) return system_allocate(bytes) ?: out_of_memory(bytes);
-  int class = class_of(bytes);
+  int class = tn_size_class(bytes);
   void *block = class >= SMALL_CLASSES ? take_large(class) : NULL;
-  if (!block) block = system_allocate(bytes_of(class));
+  if (!block) block = system_allocate(tn_class_bytes(class));
   if (block) return block;
   tn_memory_trim();
-  return system_allocate(bytes_of(class)) ?: out_of_memory(bytes);
+  return system_allocate(tn_class_bytes(class)) ?: out_of_memory(bytes);
 }
 
 void *tn_allocate(size_t bytes) {
   thread_cache *cache = TN_THREAD_LOCAL(own);
   if (cache->until_failure && --cache->until_failure == 0) return out_of_memory(bytes);
-  int class = class_of(bytes);
+  int class = tn_size_class(bytes);
   small_block *block = class < SMALL_CLASSES ? cache->lists[class] : NULL;
   if (!block) return allocate_uncached(bytes);
   cache->lists[class] = block->next;
@@ -206,9 +192,9 @@ void *tn_allocate(size_t bytes) {
 
 void tn_free(void *block, size_t bytes) {
   if (!block) return;
-  int class = class_of(bytes);
+  int class = tn_size_class(bytes);
   if (CACHING && (class < SMALL_CLASSES ? keep_small(block, class) : keep_large(block, class))) return;
-  system_free(block, bytes_of(class));
+  system_free(block, tn_class_bytes(class));
 }
 
 void tn_memory_trim(void) {

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/backend.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/devices.h"
 #include "core/io/host.h"
 
 enum {

@@ -25,6 +25,9 @@ static tensor_status set_strides(tn_layout *layout, const int64_t *strides) {
   return TENSOR_OK;
 }
 
+// The lender may free its memory as soon as it has it back.
+static void await_queued_work(const tn_memory *memory) { tn_backend_of(memory->device)->synchronize(memory->device); }
+
 tn_tensor *tn_wrap(tn_memory memory, tn_dtype dtype, tn_list shape, const int64_t *strides) {
   static alignas(TN_LARGEST_ITEM) char nothing[1];
   tn_layout layout;
@@ -40,6 +43,7 @@ tn_tensor *tn_wrap(tn_memory memory, tn_dtype dtype, tn_list shape, const int64_
   memory.data += span.begin * tn_item_bytes(dtype);
   memory.bytes = (size_t)((span.end - span.begin) * tn_item_bytes(dtype));
   memory.borrowed = true;
+  if (memory.device != TENSOR_CPU) memory.release = await_queued_work;
   return tn_tensor_over(&memory, &layout, dtype);
 }
 

@@ -65,20 +65,34 @@ def macro(name: str, rows: list[list[str]]) -> str:
     return " \\\n  ".join([f"#define {name}(X)", *(f"X({', '.join(row)})" for row in rows)])
 
 
+def kernels_of(ops: list[Op]) -> list[tuple[Op, DType, str]]:
+    return [(op, dtype, kernel) for op in ops for dtype in table.DTYPES if (kernel := op.kernel_for(dtype))]
+
+
+def definitions(ops: list[Op]) -> dict[str, str]:
+    """By function name. A kernel that only calls its own name has none: it stands for a function of core/scalar."""
+    return {
+        f"tn_{op.name}_{dtype.suffix}": definition(op, dtype, kernel)
+        for op, dtype, kernel in kernels_of(ops)
+        if kernel != f"{op.name}({', '.join(x.name for x in op.inputs)})"
+    }
+
+
+def cast_definition(source: DType, target: DType) -> str:
+    name = f"tn_cast_{source.suffix}_{target.suffix}"
+    return f"TN_SCALAR {target.c_type} {name}({source.c_type} x) {{ return {cast('x', source, target)}; }}"
+
+
 def header(ops: list[Op]) -> Iterator[str]:
-    kernels = [(op, dtype, kernel) for op in ops for dtype in table.DTYPES if (kernel := op.kernel_for(dtype))]
-    # A kernel that only calls its own name stands for a function of core/scalar.
-    ours = [row for row in kernels if row[2] != f"{row[0].name}({', '.join(x.name for x in row[0].inputs)})"]
+    kernels = kernels_of(ops)
     pairs = [(source, target) for source in table.DTYPES for target in table.DTYPES]
 
     yield f"// {table.BANNER}"
     yield "#pragma once"
     yield '#include "core/scalar/functions.h"'
-    yield from (f"{signature(op, dtype)};" for op, dtype, _ in ours)
-    yield from (definition(*row) for row in ours)
-    for source, target in pairs:
-        name = f"tn_cast_{source.suffix}_{target.suffix}"
-        yield f"TN_SCALAR {target.c_type} {name}({source.c_type} x) {{ return {cast('x', source, target)}; }}"
+    yield from (f"{text.partition(' {')[0]};" for text in definitions(ops).values())
+    yield from definitions(ops).values()
+    yield from (cast_definition(*pair) for pair in pairs)
 
     yield "// X(op, dtype, function, the result's type, each operand's type)"
     for count, name in enumerate(("UNARY", "BINARY", "TERNARY"), 1):

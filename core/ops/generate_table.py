@@ -2,6 +2,7 @@
 
 import ast
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 
 from core.ops import table
@@ -172,6 +173,7 @@ def ids(ops: list[Op]) -> Iterator[str]:
     yield f"// {table.BANNER}"
     yield "#pragma once"
     yield f"enum {{ {', '.join(map(constant, ops))}, TN_OP_COUNT }};"
+    yield f"#define TN_TABLE_DIGEST {zlib.crc32(repr([(op.name, op.kernels) for op in ops]).encode()):#x}ULL"
 
 
 if __name__ == "__main__":

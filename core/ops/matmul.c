@@ -1,5 +1,9 @@
+#include "core/ops/matmul.h"
+
 #include "core/ops/program.h"
 #include "core/ops/table.h"
+
+_Atomic(bool) tn_allows_tf32;
 
 static int batch_rank(const tn_layout *layout) { return layout->rank > 2 ? layout->rank - 2 : 0; }
 
@@ -63,6 +67,7 @@ tensor_status tn_matmul_run(const tn_call *call, tn_tensor *result) {
   bool has_rows = a->layout.rank > 1, has_columns = b->layout.rank > 1;
   tn_contraction product;
   product.device = call->device;
+  product.allows_tf32 = atomic_load_explicit(&tn_allows_tf32, memory_order_relaxed);
   product.m = has_rows ? a->layout.axes[a->layout.rank - 2].size : 1;
   product.n = has_columns ? b->layout.axes[b->layout.rank - 1].size : 1;
   product.k = a->layout.axes[a->layout.rank - 1].size;

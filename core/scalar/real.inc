@@ -98,7 +98,7 @@ TN_SCALAR REAL R(cos_turns)(REAL turns) {
 // Takes the divisor's sign, as in Python.
 TN_SCALAR REAL R(remainder)(REAL a, REAL b) {
   REAL rest = LIBM(fmod)(a, b);
-  if (rest == 0) return LIBM(copysign)(0, b);
+  if (rest == 0) return LIBM(copysign)(K(0), b);
   return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
@@ -107,7 +107,7 @@ TN_SCALAR REAL R(floor_divide)(REAL a, REAL b) {
   if (b == 0 || !(R(abs)(a) < K(INFINITY))) return a / b;
   REAL rest = LIBM(fmod)(a, b);
   REAL quotient = LIBM(rint)((a - rest) / b) - K(rest != 0 && (rest < 0) != (b < 0));
-  return quotient == 0 ? LIBM(copysign)(0, a / b) : quotient;
+  return quotient == 0 ? LIBM(copysign)(K(0), a / b) : quotient;
 }
 
 #undef K

@@ -109,5 +109,6 @@ static tn_tensor *summed_to(tn_tensor *grad, const tn_layout *layout) {
 tn_tensor *tn_fit_gradient(tn_tensor *grad, const tn_entry *entry) {
   if (grad && !tn_same_shape(&grad->layout, &entry->layout)) grad = summed_to(grad, &entry->layout);
   if (grad && grad->dtype != entry->dtype) grad = tn_astype(grad, entry->dtype);
+  if (grad && tn_device(grad) != entry->device) grad = tn_to_device(grad, entry->device);
   return grad;
 }

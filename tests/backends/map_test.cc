@@ -8,27 +8,6 @@ namespace {
 
 using Map = Sweep;
 
-// The other tests trust reading, so this one finds each element by its address.
-TEST_F(Map, CopiesAnyViewOfAnyItemSize) {
-  for (int round = 0; round < 200; round++) {
-    Scope scope;
-    auto dtype = one_of<tensor_dtype_t>({TENSOR_I8, TENSOR_I16, TENSOR_F32, TENSOR_C64, TENSOR_C128});
-    Shape shape = draw_shape(1 + round % 4, 20000);
-    tensor_t *view = draw_view(shape, dtype, true);
-    int64_t item = tensor_dtype_bytes(dtype);
-    Shape strides(shape.size());
-    tensor_layout(view, nullptr, strides.data(), tensor_rank(view));
-    std::vector<char> actual(count_of(shape) * item), expected;
-    ASSERT_OK(tensor_read(view, actual.data(), actual.size()));
-    const char *data = static_cast<const char *>(tensor_data(view));
-    for_each_index(shape, [&](const Shape &index) {
-      const char *element = data + item * std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
-      expected.insert(expected.end(), element, element + item);
-    });
-    ASSERT_TRUE(actual == expected) << describe(view);
-  }
-}
-
 TEST_F(Map, JoinsAnyLayoutsAndDtypesOnAnyNumberOfThreads) {
   const std::vector<tensor_dtype_t> dtypes = {TENSOR_I8, TENSOR_F16, TENSOR_F32, TENSOR_F32, TENSOR_F64};
   for (int round = 0; round < 150; round++) {
@@ -43,20 +22,6 @@ TEST_F(Map, JoinsAnyLayoutsAndDtypesOnAnyNumberOfThreads) {
     ASSERT_TRUE(holds(c, expected)) << describe(a) << describe(b) << describe(c);
     ASSERT_TRUE(holds(tensor_subtract(a, b), expected)) << describe(a) << describe(b);
   }
-}
-
-// Large enough to be written past any cache, and offset so that it starts and ends within a cache line.
-TEST_F(Map, StreamsALargeResult) {
-  constexpr int64_t count = (1 << 25) + 5;
-  std::vector<int32_t> values(count), results(count);
-  std::iota(values.begin(), values.end(), 0);
-  tensor_t *x =
-      tensor_wrap(TENSOR_I32, values.data(), Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, true, nullptr, nullptr);
-  tensor_t *y =
-      tensor_wrap(TENSOR_I32, &results[3], Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, false, nullptr, nullptr);
-  ASSERT_OK(tensor_add_into(y, x, tensor_scalar_i64(3)));
-  values[1] = values[2] = values.back() = 0;
-  EXPECT_TRUE(results == values);
 }
 
 // The largest error, in units of the last place, over the whole range and densely around 0 and 1.

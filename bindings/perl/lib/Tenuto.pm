@@ -6,6 +6,7 @@ use warnings;
 use experimental 'signatures';
 
 use Exporter       qw(import);
+use Tenuto::CUDA   ();
 use Tenuto::Native ();
 use Tenuto::Pause  ();
 use Tenuto::Tensor ();

@@ -1,6 +1,6 @@
 """Tenuto: strided tensors and their gradients, from one small C library."""
 
-from . import _dtypes, _errors, _operations
+from . import _dtypes, _errors, _operations, cuda
 from ._creation import asarray, from_numpy, tensor
 from ._dtypes import *
 from ._errors import *
@@ -11,6 +11,7 @@ from ._tensor import Tensor
 __all__ = [
     "Tensor",
     "asarray",
+    "cuda",
     "from_numpy",
     "get_num_threads",
     "instruction_set",

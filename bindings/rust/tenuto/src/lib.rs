@@ -1,6 +1,7 @@
 #![doc = include_str!("../../../../docs/rust.md")]
 #![warn(missing_docs)]
 
+pub mod cuda;
 mod data;
 mod device;
 mod dtype;

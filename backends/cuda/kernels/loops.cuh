@@ -1,0 +1,24 @@
+// A nest of loops as a kernel gets it. The plug-in has defined Index as a 32-bit or a 64-bit integer.
+
+enum { BLOCK_THREADS = 256 };
+
+// The innermost loop comes first. Steps are in bytes.
+template <int depth, int operands>
+struct Loops {
+  struct {
+    int64_t size, steps[operands];
+  } loops[depth];
+
+  // Adds the operands' offsets at a position among the loops from `first` outwards.
+  __device__ __forceinline__ void add_offsets(Index position, Index *offsets, int first = 0) const {
+    TN_UNROLL
+    for (int level = first; level < depth; level++) {
+      Index size = (Index)loops[level].size, outer = level == depth - 1 ? 0 : (Index)((UnsignedIndex)position / (UnsignedIndex)size);
+      TN_UNROLL
+      for (int operand = 0; operand < operands; operand++) {
+        offsets[operand] += (position - outer * size) * (Index)loops[level].steps[operand];
+      }
+      position = outer;
+    }
+  }
+};

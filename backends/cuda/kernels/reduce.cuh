@@ -1,0 +1,114 @@
+// One pass of a reduction. The plug-in has defined:
+//   KEPT_DEPTH, REDUCED_DEPTH, and one of SUM, MAX and ARGMAX
+//   Input, Working, Output, and the casts to_working and to_output
+//   FROM_PARTIALS, if the input is an earlier pass's result
+//
+// A group of threads shares each output, and the grid's blocks may split the elements into parts. A group's threads are
+// neighbours where the elements are adjacent in memory, and far apart where the outputs are.
+
+struct Partial {
+  Working value;
+#ifdef ARGMAX
+  int64_t position;
+#endif
+};
+
+struct Arguments {
+  const char *input;
+  char *output;
+  Partial *partials;  // by part and then output, where there is more than one part
+  int64_t outputs, elements, parts, part_elements;
+  int64_t group, spacing;  // powers of two: the threads of a group, and how far apart they are
+  Loops<KEPT_DEPTH, 2> kept;
+  Loops<REDUCED_DEPTH, 1> reduced;
+};
+
+TN_SCALAR Partial combine(Partial a, Partial b) {
+#if defined(SUM)
+  return {(Working)(a.value + b.value)};
+#elif defined(MAX)
+  return a.value > b.value || a.value != a.value ? a : b;
+#else
+  bool a_is_nan = a.value != a.value, b_is_nan = b.value != b.value;
+  if (a.value == b.value || (a_is_nan && b_is_nan)) return a.position < b.position ? a : b;
+  return a.value > b.value || a_is_nan ? a : b;
+#endif
+}
+
+// Past the end, it gives what changes nothing: zero, or the last element again.
+TN_SCALAR Partial element(const Arguments &arguments, const char *input, Index position, Index end) {
+#ifdef SUM
+  if (position >= end) return {Working(0)};
+#endif
+  Index offset = 0;
+  position = position < end ? position : end - 1;
+  arguments.reduced.add_offsets(position, &offset);
+#if defined(FROM_PARTIALS)
+  return *(const Partial *)(input + offset);
+#elif defined(ARGMAX)
+  return {to_working(*(const Input *)(input + offset)), position};
+#else
+  return {to_working(*(const Input *)(input + offset))};
+#endif
+}
+
+// Eight loads are in flight at once, and are summed pairwise.
+TN_SCALAR Partial eight_elements(const Arguments &arguments, const char *input, Index first, Index stride, Index end) {
+  Partial loaded[8];
+  TN_UNROLL
+  for (int each = 0; each < 8; each++) loaded[each] = element(arguments, input, first + each * stride, end);
+  return combine(combine(combine(loaded[0], loaded[1]), combine(loaded[2], loaded[3])),
+                 combine(combine(loaded[4], loaded[5]), combine(loaded[6], loaded[7])));
+}
+
+TN_SCALAR Partial from_lane(Partial own, int distance) {
+  uint32_t words[(sizeof own + 3) / 4] = {};
+  memcpy(words, &own, sizeof own);
+  TN_UNROLL
+  for (int word = 0; word < (int)(sizeof words / 4); word++) words[word] = __shfl_xor_sync(0xffffffff, words[word], distance);
+  memcpy(&own, words, sizeof own);
+  return own;
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+  __shared__ Partial exchange[BLOCK_THREADS];
+  int thread = threadIdx.x, group = (int)arguments.group, spacing = (int)arguments.spacing;
+  int member = thread / spacing % group, own_output = thread % spacing + thread / (spacing * group);
+  Index outputs = (Index)arguments.outputs, per_block = BLOCK_THREADS / group;
+  Index blocks = (outputs + per_block - 1) / per_block;
+
+  for (Index task = blockIdx.x; task < blocks * (Index)arguments.parts; task += gridDim.x) {
+    // A thread beyond the last output repeats it, so that it can take part in the exchanges.
+    Index part = task / blocks, output = task % blocks * per_block + own_output, offsets[2] = {};
+    arguments.kept.add_offsets(output < outputs ? output : outputs - 1, offsets);
+    const char *input = arguments.input + offsets[0];
+    Index begin = part * (Index)arguments.part_elements, end = begin + (Index)arguments.part_elements;
+    end = end < (Index)arguments.elements ? end : (Index)arguments.elements;
+
+    Partial result = eight_elements(arguments, input, begin + member, group, end);
+    for (Index next = begin + member + 8 * group; next < end; next += 8 * group) {
+      result = combine(result, eight_elements(arguments, input, next, group, end));
+    }
+    for (int distance = spacing; distance < spacing * group; distance *= 2) {
+      if (distance < 32) {
+        result = combine(result, from_lane(result, distance));
+        continue;
+      }
+      exchange[thread] = result;
+      __syncthreads();
+      result = combine(result, exchange[thread ^ distance]);
+      __syncthreads();
+    }
+
+    if (member != 0 || output >= outputs) continue;
+    if (arguments.parts > 1) {
+      arguments.partials[part * outputs + output] = result;
+      continue;
+    }
+#ifdef ARGMAX
+    *(Output *)(arguments.output + offsets[1]) = result.position;
+#else
+    *(Output *)(arguments.output + offsets[1]) = to_output(result.value);
+#endif
+  }
+}

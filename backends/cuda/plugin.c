@@ -1,0 +1,31 @@
+// The plug-in's one export.
+#include "core/plugin.h"
+
+#include "backends/cuda/allocator.h"
+#include "backends/cuda/primitives.h"
+
+static tensor_status start(tensor_device_t device) { return tn_gpu_of(device) ? TENSOR_OK : tn_failure(); }
+
+static void *stream(tensor_device_t device) {
+  const tn_gpu *gpu = tn_gpu_of(device);
+  return gpu ? gpu->stream : NULL;
+}
+
+__attribute__((visibility("default"))) const tn_backend *tenuto_backend(uint64_t interface, tn_error_sink *sink) {
+  static const tn_backend backend = {
+      .device_count = tn_gpu_count,
+      .start = start,
+      .synchronize = tn_cuda_synchronize,
+      .stream = stream,
+      .allocate = tn_cuda_allocate,
+      .trim = tn_cuda_trim,
+      .transfer = tn_cuda_transfer,
+      .map = tn_cuda_map,
+      .reduce = tn_cuda_reduce,
+      .random = tn_cuda_random,
+      .contract = tn_cuda_contract,
+  };
+  if (interface != TN_PLUGIN_INTERFACE) return NULL;
+  tn_forward_errors(sink);
+  return &backend;
+}

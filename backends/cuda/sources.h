@@ -1,0 +1,39 @@
+// The text that kernels are made of, and a string to put it together in.
+#ifndef TENUTO_BACKENDS_CUDA_SOURCES_H
+#define TENUTO_BACKENDS_CUDA_SOURCES_H
+
+#include "core/backend.h"
+#include "core/ops/ids.h"
+
+// A definition may be given twice, and is empty for a function of the prelude.
+typedef struct {
+  const char *name;
+  int operand_count;
+  const char *definition;
+} tn_function_source;
+
+// Generated. The prelude is core/scalar with kernels/dialect.cuh and loops.cuh, and the rest are the files of kernels/.
+extern const char tn_prelude_source[], tn_map_source[], tn_reduce_source[], tn_random_source[],
+    tn_integer_product_source[];
+extern const char *const tn_type_names[TN_DTYPE_COUNT];
+extern const tn_function_source tn_op_sources[TN_OP_COUNT][TN_DTYPE_COUNT];
+extern const tn_function_source tn_cast_sources[TN_DTYPE_COUNT][TN_DTYPE_COUNT];
+
+// Bytes on the heap. All zeros is empty, and the owner frees `data`.
+typedef struct {
+  char *data;
+  size_t length;
+  bool has_failed;  // for want of memory, after which nothing more is added
+} tn_string;
+
+void tn_print(tn_string *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Begins a kernel whose Index has 32 bits or 64.
+void tn_print_prelude(tn_string *text, bool has_wide_index);
+
+// Defines a cast, under the name `alias`.
+void tn_print_cast(tn_string *text, const char *alias, tn_dtype from, tn_dtype to);
+
+uint64_t tn_hash(const void *bytes, size_t count);
+
+#endif

@@ -1,0 +1,36 @@
+// Which backend serves a device. The CUDA plug-in is loaded on the first use of a GPU.
+#ifndef TENUTO_CORE_DEVICES_H
+#define TENUTO_CORE_DEVICES_H
+
+#include "core/backend.h"
+
+// Fails, with the reason, for a device that cannot be used.
+tensor_status tn_device_check(tensor_device_t device);
+
+// How many GPUs can be used. If none, the error says why.
+int32_t tn_cuda_device_count(void);
+
+// NULL until it has been loaded.
+extern _Atomic(const tn_backend *) tn_cuda_backend;
+
+// For a device that has passed tn_device_check.
+static inline const tn_backend *tn_backend_of(tensor_device_t device) {
+  return device == TENSOR_CPU ? &tn_cpu_backend : tn_cuda_backend;
+}
+
+tn_tensor *tn_tensor_on_device(const tn_layout *layout, tn_dtype dtype, tensor_device_t device);
+
+// A tensor of uninitialised elements. The layout's span begins at offset 0.
+static inline tn_tensor *tn_tensor_new(const tn_layout *layout, tn_dtype dtype, tensor_device_t device) {
+  return device == TENSOR_CPU ? tn_tensor_on_host(layout, dtype) : tn_tensor_on_device(layout, dtype, device);
+}
+
+tn_text tn_device_text(tensor_device_t device);
+
+static inline tensor_status tn_check_same_device(tensor_device_t a, tensor_device_t b) {
+  if (a == b) return TENSOR_OK;
+  tn_fail(TENSOR_ERROR_DEVICE, "devices differ: %s and %s", tn_device_text(a).text, tn_device_text(b).text);
+  return TENSOR_ERROR_DEVICE;
+}
+
+#endif

@@ -1,0 +1,25 @@
+// The loops of an elementwise program and of a reduction, which every backend starts from.
+#ifndef TENUTO_CORE_TENSOR_NESTS_H
+#define TENUTO_CORE_TENSOR_NESTS_H
+
+#include "core/tensor/loops.h"
+#include "core/tensor/tensor.h"
+
+// The loops over the first tensor, to whose shape the others broadcast. A NULL tensor stands still, and gets no start.
+void tn_list_elementwise(tn_loops *nest, char **starts, const tn_tensor *const *tensors, int count);
+
+// Orders and merges the loops for the first operand, leaving at least one. If another operand runs along some other loop
+// than the innermost, that loop comes second, so that a block of the two is dense in both; it then returns true.
+bool tn_order_elementwise(tn_loops *nest, char **starts);
+
+// The input is operand 0, and the output operand 1 of the kept loops. Each nest has at least one loop.
+typedef struct {
+  tn_loops kept, reduced;
+  char *starts[2];
+} tn_reduction_nests;
+
+// With `keeps_order`, the reduced elements are visited in row-major order.
+void tn_list_reduction(tn_reduction_nests *nests, const tn_tensor *input, tn_axis_set axes, const tn_tensor *output,
+                       bool keeps_order);
+
+#endif

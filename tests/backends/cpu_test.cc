@@ -1,0 +1,43 @@
+// What only the CPU does, or can show.
+#include "tests/backends/sweep.h"
+
+namespace {
+
+using Cpu = Sweep;
+
+// The other tests trust reading, so this one finds each element by its address.
+TEST_F(Cpu, CopiesAnyViewOfAnyItemSize) {
+  for (int round = 0; round < 200; round++) {
+    Scope scope;
+    auto dtype = one_of<tensor_dtype_t>({TENSOR_I8, TENSOR_I16, TENSOR_F32, TENSOR_C64, TENSOR_C128});
+    Shape shape = draw_shape(1 + round % 4, 20000);
+    tensor_t *view = draw_view(shape, dtype, true);
+    int64_t item = tensor_dtype_bytes(dtype);
+    Shape strides(shape.size());
+    tensor_layout(view, nullptr, strides.data(), tensor_rank(view));
+    std::vector<char> actual(count_of(shape) * item), expected;
+    ASSERT_OK(tensor_read(view, actual.data(), actual.size()));
+    const char *data = static_cast<const char *>(tensor_data(view));
+    for_each_index(shape, [&](const Shape &index) {
+      const char *element = data + item * std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
+      expected.insert(expected.end(), element, element + item);
+    });
+    ASSERT_TRUE(actual == expected) << describe(view);
+  }
+}
+
+// Large enough to be written past any cache, and offset so that it starts and ends within a cache line.
+TEST_F(Cpu, StreamsALargeResult) {
+  constexpr int64_t count = (1 << 25) + 5;
+  std::vector<int32_t> values(count), results(count);
+  std::iota(values.begin(), values.end(), 0);
+  tensor_t *x =
+      tensor_wrap(TENSOR_I32, values.data(), Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, true, nullptr, nullptr);
+  tensor_t *y =
+      tensor_wrap(TENSOR_I32, &results[3], Shape{count - 4}.data(), nullptr, 1, TENSOR_CPU, false, nullptr, nullptr);
+  ASSERT_OK(tensor_add_into(y, x, tensor_scalar_i64(3)));
+  values[1] = values[2] = values.back() = 0;
+  EXPECT_TRUE(results == values);
+}
+
+}  // namespace

@@ -1,0 +1,95 @@
+// What only the doubles can show: how often the plug-in calls the driver, and what it makes of failures.
+#include "tests/cuda/emulation.h"
+
+namespace {
+
+using Emulated = TensorTest;
+
+TEST_F(Emulated, TheHostWaitsOnlyToRead) {
+  tensor_t *loss = nullptr;
+  auto step = [&] {
+    Tape tape;
+    tensor_t *w = leaf(make(sample({5, 5}, TENSOR_F32, 1)));
+    loss = tensor_mean_all(tensor_log_softmax(tensor_matmul(w, tensor_randn(DIMS(5, 3), TENSOR_F32, device())), 1));
+    EXPECT_OK(tape_backward(tape, loss));
+  };
+  EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, step), 0);
+  EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, [&] { read(loss); }), 1);
+}
+
+TEST_F(Emulated, RepeatedWorkAllocatesAndCompilesNothing) {
+  tensor_t *x = vector({1, 2, 3});
+  double factor = 1;
+  auto step = [&] { EXPECT_TRUE((Scope(), tensor_sum_all(tensor_multiply(x, number(factor++))))); };
+  step();
+  EXPECT_EQ(counted(TN_DOUBLE_ALLOCATIONS, step), 0);
+  EXPECT_EQ(counted(TN_DOUBLE_COMPILATIONS, step), 0);
+}
+
+TEST_F(Emulated, TransposedAndBatchedProductsAreOneCallWithNoCopy) {
+  for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64, TENSOR_C64, TENSOR_C128}) {
+    tensor_t *x = make(sample({3, 4, 4}, dtype, 1), dtype), *adjoint = tensor_conj_view(tensor_transpose(x, 1, 2));
+    auto work = [&] { EXPECT_TRUE(tensor_matmul(x, adjoint) && tensor_matmul(adjoint, tensor_select(x, 0, 0))); };
+    EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, work), 0);
+    EXPECT_EQ(counted(TN_DOUBLE_GEMMS, work), 2);
+  }
+}
+
+TEST_F(Emulated, TheCacheIsEmptiedBeforeMemoryIsCalledFull) {
+  auto megabytes = [](int64_t count) { return tensor_create(TENSOR_C128, DIMS(count << 16), device()); };
+  tensor_trim_memory();
+  int64_t capacity = DOUBLE(tn_double_set_capacity)(0, DOUBLE(tn_double_count)(TN_DOUBLE_BYTES_ALLOCATED) + (3 << 20));
+  ASSERT_OK(tensor_release(megabytes(2)));
+  EXPECT_NE(megabytes(3), nullptr) << tensor_last_error();
+  EXPECT_TRUE(fails(megabytes(1), TENSOR_ERROR_MEMORY, "create: out of memory for 1048576 bytes on cuda:0"));
+  DOUBLE(tn_double_set_capacity)(0, capacity);
+  EXPECT_TRUE(holds_values(tensor_select(megabytes(1), 0, -1), {0}));
+}
+
+TEST_F(Emulated, AFailedLaunchIsAnErrorThatChangesNothing) {
+  tensor_t *x = vector({1, 2});
+  DOUBLE(tn_double_fail_next_launch)(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  EXPECT_TRUE(fails(tensor_add_into(x, x, x), TENSOR_ERROR_DEVICE, "add: cuLaunchKernel failed: "));
+  EXPECT_TRUE(holds_values(x, {1, 2}));
+}
+
+TEST_F(Emulated, AFailedKernelIsAnErrorAtTheNextWait) {
+  tensor_t *x = vector({1});
+  DOUBLE(tn_double_fail_next_kernel)(CUDA_ERROR_ILLEGAL_ADDRESS);
+  tensor_t *y = tensor_exp(x);
+  ASSERT_NE(y, nullptr);
+  EXPECT_TRUE(fails(tensor_synchronize(device()), TENSOR_ERROR_DEVICE, "(CUDA error 700)"));
+  float value = 0;
+  EXPECT_TRUE(fails(tensor_read(y, &value, sizeof value), TENSOR_ERROR_DEVICE, "read: "));
+  DOUBLE(tn_double_recover)();
+}
+
+TEST_F(Emulated, TheCallersContextIsLeftAsItWas) {
+  EXPECT_TRUE(holds_values(tensor_negative(vector({1})), {-1}));
+  CUcontext current = nullptr;
+  ASSERT_EQ(DOUBLE(cuCtxGetCurrent)(&current), CUDA_SUCCESS);
+  EXPECT_EQ(current, nullptr);
+}
+
+// Memory from the primary context, as PyTorch or CuPy would hold it, and wide enough to need 64-bit offsets.
+TEST_F(Emulated, AnotherLibrarysMemoryCanBeWrappedAndSpanGigabytes) {
+  constexpr int64_t stride = int64_t{1} << 29;
+  CUcontext context = nullptr;
+  CUdeviceptr memory = 0;
+  ASSERT_OK(tensor_synchronize(device()));
+  int64_t capacity = DOUBLE(tn_double_set_capacity)(0, 8 * stride);
+  ASSERT_EQ(DOUBLE(cuDevicePrimaryCtxRetain)(&context, 0), CUDA_SUCCESS);
+  ASSERT_EQ(DOUBLE(cuCtxPushCurrent)(context), CUDA_SUCCESS);
+  ASSERT_EQ(DOUBLE(cuMemAlloc)(&memory, 4 * stride + 4), CUDA_SUCCESS);
+  tensor_t *ends = tensor_wrap(TENSOR_F32, reinterpret_cast<void *>(memory),  // NOLINT(performance-no-int-to-ptr)
+                               Shape{2}.data(), &stride, 1, device(), false, nullptr, nullptr);
+  ASSERT_OK(tensor_copy_into(ends, vector({3, 4})));
+  tensor_t *sum = tensor_sum_all(ends);
+  EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, [&] { tensor_release(ends); }), 1) << "before the lender has it back";
+  EXPECT_EQ(DOUBLE(cuMemFree)(memory), CUDA_SUCCESS);
+  EXPECT_TRUE(holds_values(sum, {7}));
+  DOUBLE(cuCtxPopCurrent)(&context);
+  DOUBLE(tn_double_set_capacity)(0, capacity);
+}
+
+}  // namespace

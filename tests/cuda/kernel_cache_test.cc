@@ -1,0 +1,121 @@
+// The disk cache, and the real NVRTC on the sources that the cache holds.
+#include <nvrtc.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "tests/cuda/emulation.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each device loads its kernels once, so a second device stands for a later process.
+class KernelCache : public TensorTest {
+ protected:
+  fs::path folder = fs::path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
+
+  KernelCache() { setenv("TENUTO_KERNEL_CACHE", folder.c_str(), 1); }
+  ~KernelCache() override {
+    setenv("TENUTO_KERNEL_CACHE", "", 1);
+    fs::remove_all(folder);
+  }
+
+  // Each test has a dtype of its own, whose kernel no other has loaded.
+  static int64_t compilations(tensor_dtype_t dtype, int ordinal) {
+    return counted(TN_DOUBLE_COMPILATIONS,
+                   [&] { EXPECT_TRUE(holds_values(tensor_ones(DIMS(2), dtype, tensor_cuda(ordinal)), {1, 1})); });
+  }
+
+  fs::path only_file() const {
+    std::vector<fs::path> files(fs::directory_iterator(folder), {});
+    EXPECT_EQ(files.size(), 1U);
+    return files.at(0);
+  }
+};
+
+TEST_F(KernelCache, SparesTheNextCompilation) {
+  EXPECT_EQ(compilations(TENSOR_U8, 0), 1);
+  EXPECT_EQ(compilations(TENSOR_U8, 1), 0);
+}
+
+TEST_F(KernelCache, ThatIsTruncatedIsReplaced) {
+  EXPECT_EQ(compilations(TENSOR_U16, 0), 1);
+  auto size = fs::file_size(only_file());
+  fs::resize_file(only_file(), size - 100);
+  EXPECT_EQ(compilations(TENSOR_U16, 1), 1);
+  EXPECT_GT(fs::file_size(only_file()), size - 100);
+}
+
+TEST_F(KernelCache, WithAChangedByteIsNotTrusted) {
+  EXPECT_EQ(compilations(TENSOR_U32, 0), 1);
+  std::fstream file(only_file(), std::ios::in | std::ios::out | std::ios::binary);
+  int byte = file.seekg(-500, std::ios::end).get();
+  file.seekp(-500, std::ios::end).put(static_cast<char>(~byte)).flush();
+  EXPECT_EQ(compilations(TENSOR_U32, 1), 1);
+}
+
+TEST_F(KernelCache, ThatCannotBeWrittenDoesNoHarm) {
+  std::ofstream(folder) << "a file where the folder should be";
+  EXPECT_EQ(compilations(TENSOR_U64, 0), 1);
+  EXPECT_EQ(compilations(TENSOR_U64, 1), 1);
+}
+
+#define REAL(name) FUNCTION_IN(std::getenv("REAL_NVRTC"), name)
+
+testing::AssertionResult makes_a_cubin(const std::string &source, const std::string &architecture) {
+  nvrtcProgram program = nullptr;
+  std::string target = "--gpu-architecture=" + architecture;
+  const char *options[] = {target.c_str(), "--std=c++17", "--fmad=false"};
+  size_t cubin_bytes = 0, log_bytes = 0;
+  REAL(nvrtcCreateProgram)(&program, source.c_str(), "tenuto.cu", 0, nullptr, nullptr);
+  if (REAL(nvrtcCompileProgram)(program, 3, options) == NVRTC_SUCCESS) REAL(nvrtcGetCUBINSize)(program, &cubin_bytes);
+  REAL(nvrtcGetProgramLogSize)(program, &log_bytes);
+  std::string log(log_bytes, ' ');
+  REAL(nvrtcGetProgramLog)(program, log.data());
+  REAL(nvrtcDestroyProgram)(&program);
+  return cubin_bytes ? testing::AssertionSuccess() : testing::AssertionFailure() << architecture << ": " << log;
+}
+
+// Returns the sources, each of which begins a file of the cache.
+std::string compile_all_in(const fs::path &folder) {
+  std::string all;
+  for (const fs::path &path : fs::directory_iterator(folder)) {
+    std::string source;
+    std::getline(std::ifstream(path), source, '\0');
+    for (const char *architecture : {"sm_80", "sm_90"}) EXPECT_TRUE(makes_a_cubin(source, architecture)) << path;
+    all += source;
+  }
+  return all;
+}
+
+void run_each_family(tensor_dtype_t dtype) {
+  tensor_t *x = tensor_to_device(make(sample({70, 70}, dtype, 1), dtype), tensor_cuda(1));
+  tensor_t *turned = tensor_transpose(x, 0, 1), *column = tensor_slice(x, 1, 0, 1, 1);
+  for (tensor_t *result : {tensor_multiply(x, x), tensor_add(x, turned), tensor_pow(x, column), tensor_tanh(column),
+                           tensor_sum_all(x), tensor_mean(x, DIMS(0), false), tensor_matmul(x, turned)}) {
+    EXPECT_NE(result, nullptr) << tensor_last_error();
+  }
+}
+
+TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  for (tensor_dtype_t dtype : {TENSOR_I16, TENSOR_BF16, TENSOR_C128}) run_each_family(dtype);
+  tensor_t *x = tensor_randn(DIMS(40000), TENSOR_F32, tensor_cuda(1)), *y = tensor_rand(DIMS(4), TENSOR_F64, tensor_cuda(1));
+  EXPECT_TRUE(tensor_argmax_all(x) && tensor_max_all(y));
+  std::string sources = compile_all_in(folder);
+  for (const char *mark : {"\n#define TILED", "WIDTH = 8", "REPEATED)", "\n#define SUM", "\n#define MAX", "\n#define ARGMAX",
+                           "\n#define FROM_PARTIALS", "\n#define WIDE", "\n#define from_a"}) {
+    EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
+  }
+}
+
+// The long form, for the cache that a run of the whole suite leaves.
+TEST(RealNvrtc, DISABLED_CompilesEveryKernelInAFolder) {
+  const char *folder = std::getenv("KERNEL_FOLDER");
+  ASSERT_NE(folder, nullptr);
+  EXPECT_FALSE(compile_all_in(folder).empty());
+}
+
+}  // namespace
