@@ -55,7 +55,10 @@ INLINE void TYPED(narrow_tile)(const int rows, int64_t columns, const tn_product
   int64_t step = is_whole ? product->c.row_step : (int64_t)sizeof spare[0];
   TN_UNROLL
   for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
-    if ((columns + LANES - 1) / LANES == vectors) TYPED(tile)(rows, vectors, product, a, b, target, step, accumulates);
+    // The first and last cases are open-ended, so that the compiler sees that one of them always fills `spare`.
+    bool needs_them = vectors == 1 || columns > (vectors - 1) * LANES;
+    bool fits = vectors == TILE_VECTORS || columns <= vectors * LANES;
+    if (needs_them && fits) TYPED(tile)(rows, vectors, product, a, b, target, step, accumulates);
   }
   for (int row = 0; !is_whole && row < rows; row++) {
     ITEM *line = (ITEM *)(c + row * product->c.row_step);
