@@ -127,6 +127,8 @@ tn_tensor *tn_handle_find(const tensor_t *handle) {
   return place ? place->tensor : NULL;
 }
 
+bool tn_handle_is_live(const tensor_t *handle) { return live_slot(handle) != NULL; }
+
 bool tn_handle_free(tensor_t *handle) {
   slot *place = live_slot(handle);
   uint32_t generation = generation_of(handle);

@@ -25,6 +25,9 @@ tensor_t *tn_handle_new(tn_tensor *tensor);
 // NULL, with no error, for a handle that is not live.
 tn_tensor *tn_handle_find(const tensor_t *handle);
 
+// Unlike tn_handle_find, this may meet another thread's release of the handle.
+bool tn_handle_is_live(const tensor_t *handle);
+
 // Returns false for a handle that is not live.
 bool tn_handle_free(tensor_t *handle);
 

@@ -27,7 +27,7 @@ static void tidy(void) {
   size_t kept = own.handles.count, place = kept;
   for (scope *level = own.innermost; level; level = level->outer) {
     while (place > level->start) {
-      if (tn_handle_find(handles()[--place])) handles()[--kept] = handles()[place];
+      if (tn_handle_is_live(handles()[--place])) handles()[--kept] = handles()[place];
     }
     level->start = kept;
   }

@@ -56,6 +56,19 @@ TEST_F(Threads, ATapeStaysOnItsThreadButItsEntriesServeAny) {
   EXPECT_TRUE(holds_values(tensor_grad(x), {6}));
 }
 
+// The flag orders nothing, so that the sanitizer sees the scope's tidying and the release as simultaneous.
+TEST_F(Threads, AnotherMayReleaseAHandleWhileItsScopeIsTidied) {
+  tensor_t *given = number(1);
+  std::atomic<bool> is_tidied = false;
+  std::thread other([&] {
+    while (!is_tidied.load(std::memory_order_relaxed)) std::this_thread::yield();
+    EXPECT_OK(tensor_release(given));
+  });
+  for (int round = 0; round < 1000; round++) tensor_release(number(2));
+  is_tidied.store(true, std::memory_order_relaxed);
+  other.join();
+}
+
 TEST_F(Threads, PassesAddUpInSharedLeaves) {
   Tape tape;
   tensor_t *a = leaf(vector({1, 2})), *b = leaf(vector({3, 4})), *shared = tensor_multiply(a, b);
