@@ -69,3 +69,5 @@ tensor_status tn_elementwise_run(const tn_call *call, tn_tensor *result) {
   tn_value value = tn_program_compute(&builder, call->op, operands, call->operand_dtype, call->dtype);
   return tn_program_run(&builder, value, result);
 }
+
+tn_tensor *tn_widened(tn_tensor *x) { return x && tn_is_half(x->dtype) ? tn_astype(x, TN_F32) : x; }

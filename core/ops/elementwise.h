@@ -8,4 +8,8 @@
 // work on a transposed tensor transposes nothing.
 tensor_status tn_pointwise_layout(tn_call *call);
 
+// Half floats as a float32 temporary, for steps whose sums, differences or counts could overflow them. Any other
+// tensor, and NULL, is returned as it is.
+tn_tensor *tn_widened(tn_tensor *x);
+
 #endif

@@ -1,3 +1,4 @@
+#include "core/ops/elementwise.h"
 #include "core/ops/program.h"
 #include "core/ops/table.h"
 
@@ -66,9 +67,6 @@ static tn_tensor *spread(const tn_backward_call *call, tn_tensor *reduced) {
   return tn_broadcast_to(with_kept_axes(call, reduced), sizes_of(call->input_layout, 0, sizes));
 }
 
-// A count may be too large for a half float, so division by one is done in float32.
-static tn_tensor *widened(tn_tensor *x) { return x && tn_is_half(x->dtype) ? tn_astype(x, TN_F32) : x; }
-
 tensor_status tn_sum_run(const tn_call *call, tn_tensor *result) { return reduce(TN_REDUCE_SUM, call, result); }
 
 tn_tensor *tn_sum_gradient(const tn_backward_call *call) { return spread(call, call->grad); }
@@ -84,7 +82,7 @@ tensor_status tn_mean_run(const tn_call *call, tn_tensor *result) {
 
 tn_tensor *tn_mean_gradient(const tn_backward_call *call) {
   int64_t count = reduced_count(call->input_layout, reduced_axes(call->options, call->input_layout));
-  return spread(call, tn_divide(widened(call->grad), tn_integer(count)));
+  return spread(call, tn_divide(tn_widened(call->grad), tn_integer(count)));
 }
 
 tensor_status tn_max_run(const tn_call *call, tn_tensor *result) { return reduce(TN_REDUCE_MAX, call, result); }
@@ -93,7 +91,7 @@ tn_tensor *tn_max_gradient(const tn_backward_call *call) {
   const tn_reduction_options *options = call->options;
   tn_tensor *x = call->inputs[0];
   tn_tensor *chosen = tn_maximum(tn_equal(x, with_kept_axes(call, call->result)), tn_not_equal(x, x));
-  tn_tensor *share = tn_divide(widened(with_kept_axes(call, call->grad)), tn_sum(chosen, options->axis, true));
+  tn_tensor *share = tn_divide(tn_widened(with_kept_axes(call, call->grad)), tn_sum(chosen, options->axis, true));
   return tn_where(chosen, share, tn_integer(0));
 }
 

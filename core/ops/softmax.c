@@ -27,7 +27,7 @@ static tensor_status normalise(const tn_call *call, bool logarithm, tn_tensor *r
     if (status != TN_DECLINED) return status;
   }
   tn_list axis = along(options, x);
-  if (tn_is_half(x->dtype)) x = tn_astype(x, TN_F32);
+  x = tn_widened(x);
   tn_tensor *shifted = tn_subtract(x, tn_max(x, axis, true));
   tn_tensor *exponentials = tn_exp(shifted);
   tn_tensor *total = tn_sum(exponentials, axis, true);
@@ -37,13 +37,15 @@ static tensor_status normalise(const tn_call *call, bool logarithm, tn_tensor *r
 tensor_status tn_softmax_run(const tn_call *call, tn_tensor *result) { return normalise(call, false, result); }
 
 tn_tensor *tn_softmax_gradient(const tn_backward_call *call) {
-  tn_tensor *expected = tn_sum(tn_multiply(call->grad, call->result), along(call->options, call->grad), true);
-  return tn_multiply(call->result, tn_subtract(call->grad, expected));
+  tn_tensor *grad = tn_widened(call->grad);
+  tn_tensor *expected = tn_sum(tn_multiply(grad, call->result), along(call->options, call->grad), true);
+  return tn_multiply(call->result, tn_subtract(grad, expected));
 }
 
 tensor_status tn_log_softmax_run(const tn_call *call, tn_tensor *result) { return normalise(call, true, result); }
 
 tn_tensor *tn_log_softmax_gradient(const tn_backward_call *call) {
-  tn_tensor *total = tn_sum(call->grad, along(call->options, call->grad), true);
-  return tn_subtract(call->grad, tn_multiply(tn_exp(call->result), total));
+  tn_tensor *grad = tn_widened(call->grad);
+  tn_tensor *total = tn_sum(grad, along(call->options, call->grad), true);
+  return tn_subtract(grad, tn_multiply(tn_exp(tn_widened(call->result)), total));
 }

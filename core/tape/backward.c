@@ -25,6 +25,10 @@ static tensor_status check_upstream(const tn_tensor *output, const tn_tensor *up
     return tn_fail(TENSOR_ERROR_SHAPE, "the output and its upstream gradient differ in shape: %s and %s",
                    tn_describe(output).text, tn_describe(upstream).text);
   }
+  if (tn_is_complex(upstream->dtype) && !tn_is_complex(output->dtype)) {
+    return tn_fail(TENSOR_ERROR_DTYPE, "the output is %s, so its upstream gradient cannot be complex",
+                   tn_dtype_name(output->dtype));
+  }
   return upstream->is_number ? TENSOR_OK : tn_check_same_device(tn_device(output), tn_device(upstream));
 }
 

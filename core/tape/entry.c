@@ -4,6 +4,19 @@
 
 #include "core/base/memory.h"
 
+// A gradient can be a leaf in its turn, to any depth, so it leaves its own to the enclosing call rather than recursing.
+static void release_gradient(tn_tensor *grad) {
+  static _Thread_local tn_tensor **handed_back;
+  if (handed_back && !*handed_back) {
+    *handed_back = grad;
+    return;
+  }
+  tn_tensor **enclosing = handed_back, *next = NULL;
+  handed_back = &next;
+  for (; grad; grad = next, next = NULL) tn_release(grad);
+  handed_back = enclosing;
+}
+
 // Nobody can ask for the gradient of a leaf that has gone. A recorded gradient may also hold its own leaf's entry.
 static void forget(tn_history *history, const tn_tensor *tensor) {
   tn_entry *entry = (tn_entry *)history;
@@ -16,7 +29,7 @@ static void forget(tn_history *history, const tn_tensor *tensor) {
       entry->owner = 0;
     }
     tn_unlock(&entry->lock);
-    tn_release(grad);
+    if (grad) release_gradient(grad);
   }
   tn_entry_release(entry);
 }

@@ -42,6 +42,7 @@ typedef struct tn_entry {
 
   tn_spin_lock lock;  // guards the fields from here to `grad`
   bool is_spent;      // a backward pass has freed the saved values
+  bool is_frozen;     // a leaf that no longer requires a gradient
   tn_saved saved[TN_MAX_SAVED];
   uint64_t owner;  // a leaf's id, or 0 once it has gone
   tn_tensor *grad;

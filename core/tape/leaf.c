@@ -37,8 +37,12 @@ static tensor_status not_a_leaf(const tn_tensor *tensor) {
 static tensor_status set_requires_grad(tn_tensor *tensor, bool requires_grad) {
   if (tn_requires_grad(tensor) == requires_grad) return TENSOR_OK;
   if (requires_grad) TN_TRY(make_leaf(tensor));
-  if (!leaf_entry(tensor)) return not_a_leaf(tensor);
+  tn_entry *leaf = leaf_entry(tensor);
+  if (!leaf) return not_a_leaf(tensor);
+  tn_lock(&leaf->lock);
+  leaf->is_frozen = !requires_grad;
   tensor->requires_grad = requires_grad;
+  tn_unlock(&leaf->lock);
   return TENSOR_OK;
 }
 
@@ -114,6 +118,8 @@ static tensor_status complete(tn_contribution *contribution) {
   return earlier ? tn_add_into(grad, earlier, grad) : TENSOR_OK;
 }
 
+static bool collects(const tn_entry *leaf) { return leaf->owner && !leaf->is_frozen; }
+
 static int by_address(const void *first, const void *second) {
   const tn_entry *a = ((const tn_contribution *)first)->leaf, *b = ((const tn_contribution *)second)->leaf;
   return (a > b) - (a < b);
@@ -128,10 +134,10 @@ tensor_status tn_add_to_leaves(tn_contribution *contributions, size_t count) {
 
   tensor_status status = TENSOR_OK;
   for (tn_contribution *each = contributions; each < end && status == TENSOR_OK; each++) {
-    if (each->leaf->owner) status = complete(each);
+    if (collects(each->leaf)) status = complete(each);
   }
   for (tn_contribution *each = contributions; each < end; each++) {
-    if (status == TENSOR_OK && each->leaf->owner) {
+    if (status == TENSOR_OK && collects(each->leaf)) {
       tn_tensor *earlier = each->leaf->grad;
       each->leaf->grad = each->grad;
       each->grad = earlier;

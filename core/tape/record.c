@@ -102,9 +102,9 @@ tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool valu
   region->flips_conjugation = destination->is_conjugated != root->is_conjugated;
   tn_layout_copy(&region->layout, &destination->layout);
 
-  // Elements that were all overwritten still get their gradient of zeros, unless another is on its way.
-  bool covers = destination->layout.count == root->layout.count;
-  bool keeps_before = root->requires_grad && !(covers && (value_used_destination || is_out_of_date(root)));
+  // Overwriting every element ends the old history, or a reused buffer would hold every step that it has seen.
+  (void)value_used_destination;
+  bool keeps_before = root->requires_grad && destination->layout.count < root->layout.count;
   if ((keeps_before && !(entry->edges[TN_EDGE_BEFORE] = tn_edge_to(root))) ||
       (tn_requires_grad(value) && !(entry->edges[TN_EDGE_WRITTEN] = tn_edge_to(value)))) {
     tn_entry_release(entry);

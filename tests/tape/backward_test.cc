@@ -48,6 +48,26 @@ TEST_F(Backward, SharesAMaximumsGradientAmongEquals) {
   EXPECT_TRUE(holds_values(tensor_grad(x), {0.5, 0, 0.5}));
 }
 
+TEST_F(Backward, ThroughSoftmaxOfHalfFloatsDoesNotOverflowOnTheWay) {
+  tensor_t *x = leaf(vector({0, -3}, TENSOR_F16));
+  ASSERT_OK(tape_backward_with(tape, tensor_softmax(x, 0), vector({60000, -60000}, TENSOR_F16), 0));
+  EXPECT_TRUE(holds_values(tensor_grad(x), {5421.2, -5421.2}, 1e-2));
+  ASSERT_OK(tensor_clear_grad(x));
+  ASSERT_OK(tape_backward_with(tape, tensor_log_softmax(x, 0), vector({60000, 60000}, TENSOR_F16), 0));
+  EXPECT_TRUE(holds_values(tensor_grad(x), {-54308.9, 54308.9}, 1e-2));
+}
+
+TEST_F(Backward, PassesOverALeafThatWasFrozenAfterItsUse) {
+  tensor_t *x = leaf(vector({2})), *w = leaf(vector({3})), *loss = tensor_multiply(x, w);
+  ASSERT_OK(tensor_set_requires_grad(x, false));
+  ASSERT_OK(tape_backward_with(tape, loss, tensor_none(), TAPE_KEEP));
+  EXPECT_EQ(tensor_grad(x), tensor_none());
+  EXPECT_TRUE(holds_values(tensor_grad(w), {2}));
+  ASSERT_OK(tensor_set_requires_grad(x, true));
+  ASSERT_OK(tape_backward(tape, loss));
+  EXPECT_TRUE(holds_values(tensor_grad(x), {3}));
+}
+
 TEST_F(Backward, FreesSavedValuesUnlessToldToKeepThem) {
   tensor_t *x = leaf(vector({3})), *loss = squares(x);
   ASSERT_OK(tape_backward_with(tape, loss, tensor_none(), TAPE_KEEP));
@@ -78,6 +98,8 @@ TEST_F(Backward, RefusesWhatHasNoGradient) {
   tensor_t *x = leaf(vector({1, 2}));
   EXPECT_TRUE(fails(tape_backward(tape, x), TENSOR_ERROR_SHAPE, "needs an upstream gradient"));
   EXPECT_TRUE(fails(tape_backward_with(tape, x, vector({1}), 0), TENSOR_ERROR_SHAPE, "differ in shape: [2] and [1]"));
+  EXPECT_TRUE(
+      fails(tape_backward_with(tape, x, vector({1, 2}, TENSOR_C64), 0), TENSOR_ERROR_DTYPE, "cannot be complex"));
   EXPECT_TRUE(fails(tape_backward_with(tape, x, x, 4), TENSOR_ERROR_ARGUMENT, "unknown flags"));
   EXPECT_TRUE(fails(tape_backward(tape, squares(tensor_detach(x))), TENSOR_ERROR_TAPE, "has no history"));
   EXPECT_TRUE(fails(tensor_set_requires_grad(vector({1}, TENSOR_I32), true), TENSOR_ERROR_DTYPE, "int32 cannot have"));
@@ -109,6 +131,17 @@ TEST_F(Backward, NeitherItNorReleaseRecurses) {
   }
   ASSERT_OK(tape_backward(tape, y));
   EXPECT_TRUE(holds_values(tensor_grad(x), {1}));
+}
+
+TEST_F(Backward, ReleasingAChainOfGradientsDoesNotRecurse) {
+  tensor_t *value = vector({0}), *first = tensor_copy(value), *last = tensor_retain(first);
+  for (int step = 0; step < 500000; step++) {
+    ASSERT_OK(tensor_set_grad(last, value));
+    tensor_t *next = tensor_grad(last);
+    tensor_release(last);
+    last = next;
+  }
+  EXPECT_OK(tensor_release(first));
 }
 
 TEST_F(Backward, VisitsASharedEntryOnce) {

@@ -39,7 +39,25 @@ TEST_F(Writes, CutTheGradientOfWhatTheyReplace) {
   ASSERT_OK(tensor_clear_grad(x));
   ASSERT_OK(tensor_fill(y, 7));
   ASSERT_OK(tape_backward(tape, tensor_sum_all(y)));
-  EXPECT_TRUE(holds_values(tensor_grad(x), {0, 0}));
+  EXPECT_EQ(tensor_grad(x), tensor_none());
+}
+
+TEST_F(Writes, OfEveryElementLetALoopReuseItsBuffer) {
+  tensor_t *w = leaf(vector({1, 2})), *product = vector({0, 0}), *total = vector({0, 0});
+  for (int step = 0; step < 3; step++) {
+    ASSERT_OK(tensor_multiply_into(product, w, w));
+    ASSERT_OK(tensor_fill(total, 0));
+    ASSERT_OK(tensor_add_into(total, total, product));
+    ASSERT_OK(tape_backward(tape, tensor_sum_all(total)));
+  }
+  EXPECT_TRUE(holds_values(tensor_grad(w), {6, 12}));
+}
+
+TEST_F(Writes, OfEveryElementLeaveNoNanFromWhatTheyReplace) {
+  tensor_t *x = leaf(vector({0})), *y = tensor_log(x);
+  ASSERT_OK(tensor_add_into(y, x, x));
+  ASSERT_OK(tape_backward(tape, y));
+  EXPECT_TRUE(holds_values(tensor_grad(x), {2}));
 }
 
 TEST_F(Writes, ThatNoTapeRecordedLeaveAnErrorAndNotAWrongGradient) {
