@@ -183,16 +183,14 @@ static tensor_status write_recorded(tn_call *call, tn_tensor *destination, tn_re
   TN_TRY(tn_check_recorded_write(destination));
   const tn_op *copy = &tn_ops[TN_OP_ID_COPY];
   unsigned saved = tn_values_to_save(call);
-  bool uses_destination = false;
   for (int place = 0; place < call->op->input_count; place++) {
     tn_tensor *input = call->inputs[place];
-    uses_destination |= tn_root(input) == tn_root(destination) && tn_input_needs_gradient(call, place);
     bool would_change = input->storage == destination->storage || tn_may_overlap(input, destination);
     if (saved >> place & 1 && would_change) call->inputs[place] = tn_copy(input);
   }
   tn_tensor *value = call->op == copy ? call->inputs[0] : tn_temporary(tn_apply(call->op, call->inputs, call->options));
   TN_TRY(start_call(call, copy, &value, NULL));
-  tn_entry *entry = tn_entry_for_write(destination, value, uses_destination);
+  tn_entry *entry = tn_entry_for_write(destination, value);
   if (!entry) return TENSOR_ERROR_MEMORY;
   tensor_status status = write_unrecorded(call, destination, state);
   if (status == TENSOR_OK) {

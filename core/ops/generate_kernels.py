@@ -30,6 +30,9 @@ def cast(x: str, source: DType, target: DType) -> str:
         return f"TN_COMPLEX(({part.c_type})({cast(x, source, part)}), ({part.c_type}){imaginary})"
     if BOOL in (source, target):
         x = f"({x} != 0)"
+    if target.suffix == "bf16" and source.suffix in ("i64", "u64"):
+        # Rounds to odd first, or the step through double would round as well.
+        x = f"(fabs((double){x}) < 0x1p53 ? {x} : ({x} | (({x} & 2047) + 2047)) & ~({source.c_type})2047)"
     if target.is_half:
         exact = source.suffix in ("bool", "i8", "i16", "u8", "u16", "f32")
         return f"tn_narrow_{target.suffix}({f'(float){x}' if exact else f'tn_toward_half((double){x})'})"

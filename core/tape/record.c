@@ -92,7 +92,7 @@ tensor_status tn_check_recorded_write(tn_tensor *destination) {
   return TENSOR_OK;
 }
 
-tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool value_used_destination) {
+tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value) {
   tn_tensor *root = tn_root(destination);
   size_t region_bytes = offsetof(tn_region, layout) + tn_layout_bytes(destination->layout.rank);
   tn_entry *entry = tn_entry_new(TN_ENTRY_WRITE, root, region_bytes);
@@ -103,7 +103,6 @@ tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool valu
   tn_layout_copy(&region->layout, &destination->layout);
 
   // Overwriting every element ends the old history, or a reused buffer would hold every step that it has seen.
-  (void)value_used_destination;
   bool keeps_before = root->requires_grad && destination->layout.count < root->layout.count;
   if ((keeps_before && !(entry->edges[TN_EDGE_BEFORE] = tn_edge_to(root))) ||
       (tn_requires_grad(value) && !(entry->edges[TN_EDGE_WRITTEN] = tn_edge_to(value)))) {

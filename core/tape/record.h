@@ -29,7 +29,6 @@ tensor_status tn_record_call(const tn_call *call, tn_tensor *result);
 tensor_status tn_check_recorded_write(tn_tensor *destination);
 
 // The entry for the destination's base after `value` has been copied to the destination, to attach once it has.
-// `value_used_destination` says that the old elements get their gradient through the value.
-tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value, bool value_used_destination);
+tn_entry *tn_entry_for_write(tn_tensor *destination, tn_tensor *value);
 
 #endif
