@@ -21,13 +21,13 @@ MIN_ROUNDS = 7
 class Worker:
     """A library in its own process, which is stopped between turns so that its spinning threads disturb nobody."""
 
-    def __init__(self, library: str, threads: int) -> None:
+    def __init__(self, library: str, threads: int, device: str) -> None:
         # The two OPENBLAS settings pin an old kernel on some machines, which would slow NumPy down.
         environment = {
             key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         }
         environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
-        command = [sys.executable, "-m", "bench.worker", library, str(threads)]
+        command = [sys.executable, "-m", "bench.worker", library, str(threads), device]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
@@ -84,14 +84,19 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help="run the cases whose group or name holds this text")
     parser.add_argument("--threads", type=int, default=tn.get_num_threads())
     parser.add_argument("--seconds", type=float, default=1.0, help="for each case")
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
+    on_cpu = options.device == "cpu"
+    # PyTorch has no integer products on a GPU.
+    cases = [case for case in CASES if on_cpu or (case.group, case.dtype) != ("matmul", "int32")]
     workers: dict[str, Worker] = {}
     try:
-        for library in ("tenuto", "torch", "numpy"):
-            workers[library] = Worker(library, options.threads)
-        versions = f"PyTorch {workers['torch'].version}, NumPy {workers['numpy'].version}"
-        print(f"Tenuto on {tn.instruction_set()} with {options.threads} threads, beside {versions}\n")
-        report([case for case in CASES if options.only in f"{case.group} {case.name}"], workers, options.seconds)
+        for library in ["tenuto", "torch"] + ["numpy"] * on_cpu:
+            workers[library] = Worker(library, options.threads, options.device)
+        versions = ", ".join(f"{name} {worker.version}" for name, worker in workers.items() if name != "tenuto")
+        where = f"{tn.instruction_set()} with {options.threads} threads" if on_cpu else options.device
+        print(f"Tenuto on {where}, beside {versions}\n")
+        report([case for case in cases if options.only in f"{case.group} {case.name}"], workers, options.seconds)
     finally:
         for worker in workers.values():
             worker.process.kill()

@@ -1,4 +1,7 @@
-"""Times one library on the cases that it is sent: worker.py LIBRARY THREADS. Requests and answers are JSON lines."""
+"""Times one library on the cases that it is sent: worker.py LIBRARY THREADS DEVICE.
+
+Requests and answers are JSON lines.
+"""
 
 import importlib
 import json
@@ -16,21 +19,25 @@ from bench.cases import CASES, Case
 TURN_SECONDS = 0.01
 
 
-def namespace(library: str, threads: int) -> tuple[Any, Callable[[Any], Any]]:
-    """The library's functions under the cases' names, and how it takes an array."""
+def namespace(library: str, threads: int, device: str) -> Any:
+    """The library's functions under the cases' names, and how it takes an array, gives one, and waits for its device."""
     module = importlib.import_module(library)
-    if library == "numpy":
-        return module, np.asarray
-    module.set_num_threads(threads)
+    xp = SimpleNamespace(**vars(module))
+    xp.take, xp.give, xp.wait = np.asarray, np.asarray, lambda: None
     if library == "torch":
-        return SimpleNamespace(**{**vars(module), "max": module.amax}), module.from_numpy
-    return module, module.from_numpy
+        xp.max = module.amax
+    if library != "numpy":
+        module.set_num_threads(threads)
+        xp.take, xp.give = lambda array: module.from_numpy(array).to(device), lambda x: x.to("cpu").numpy()
+    if device != "cpu":
+        xp.wait = lambda: module.cuda.synchronize(device)
+    return xp
 
 
-def prepare(case: Case, xp: Any, take: Callable[[Any], Any]) -> Callable[[], Any]:
+def prepare(case: Case, xp: Any) -> Callable[[], Any]:
     random = np.random.default_rng(0)
     scale = 4 if case.dtype.startswith("int") else 1
-    arrays = [take((random.standard_normal(shape) * scale).astype(case.dtype)) for shape in case.shapes]
+    arrays = [xp.take((random.standard_normal(shape) * scale).astype(case.dtype)) for shape in case.shapes]
     forward: Callable[[], Any] = eval(f"lambda: {case.expression}", {"xp": xp, **dict(zip("ab", arrays, strict=False))})
     if not case.needs_gradients:
         return forward
@@ -53,31 +60,32 @@ def place_threads(cpus: list[int], apart: bool) -> None:
         os.sched_setaffinity(thread, cpus if not apart else cpus[:1] if thread == os.getpid() else cpus[1:] or cpus)
 
 
-def best_seconds(run: Callable[[], Any], calls: int) -> float:
+def best_seconds(run: Callable[[], Any], wait: Callable[[], None], calls: int) -> float:
     times: list[float] = []
     deadline = time.perf_counter() + TURN_SECONDS
     while len(times) < 2 or time.perf_counter() < deadline:
         start = time.perf_counter()
         for _ in range(calls):
             run()
+        wait()
         times.append((time.perf_counter() - start) / calls)
     return min(times)
 
 
-def main(library: str, threads: int) -> None:
+def main(library: str, threads: int, device: str) -> None:
     cpus = sorted(os.sched_getaffinity(0))
-    xp, take = namespace(library, threads)
+    xp = namespace(library, threads, device)
     print(json.dumps(getattr(xp, "__version__", "")), flush=True)
     while line := sys.stdin.readline():
         place_threads(cpus, apart=False)
-        run = prepare(CASES[int(line)], xp, take)
-        values = np.abs(np.asarray(run())).astype(float).ravel()
+        run = prepare(CASES[int(line)], xp)
+        values = np.abs(xp.give(run())).astype(float).ravel()
         place_threads(cpus, apart=True)
-        calls = max(1, int(TURN_SECONDS / 4 / best_seconds(run, 1)))
+        calls = max(1, int(TURN_SECONDS / 4 / best_seconds(run, xp.wait, 1)))
         print(json.dumps(values[:: values.size // 997 + 1].tolist()), flush=True)
         while sys.stdin.readline() == "time\n":
-            print(best_seconds(run, calls), flush=True)
+            print(best_seconds(run, xp.wait, calls), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3])

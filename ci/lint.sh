@@ -31,9 +31,11 @@ tidy() {
   external=$(bazel info output_base 2>/dev/null)/external
   local flags=(-D_GNU_SOURCE -DPy_LIMITED_API=0x030b0000 -I. -Ibazel-bin -isystem bazel-bin/abi/include
     "--sysroot=$("$compiler" -print-sysroot)" "--gcc-toolchain=$tools" "--target=$("$compiler" -dumpmachine)")
-  for include in environment/{openblas,gtest,python,perl,perl_core}; do flags+=(-isystem "$external/$include"); done
+  for include in environment/{openblas,gtest,python,perl,perl_core} cuda/include; do flags+=(-isystem "$external/$include"); done
   [[ $(uname -m) == x86_64 ]] && flags+=(-march=x86-64-v3)
-  files '*.c' '*.cc' |
+  local without=()
+  [[ -e $PYTHONPATH/../libtenuto_cuda.so ]] || without=(':!backends/cuda' ':!tests/cuda')
+  files '*.c' '*.cc' "${without[@]}" |
     xargs -P "$(nproc)" -I FILE "$linters/clang-tidy" --quiet FILE -- "${flags[@]}" 2>&1 | sed '/ warnings* generated/d'
 }
 

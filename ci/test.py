@@ -66,6 +66,7 @@ SUITES: dict[str, Callable[[], tuple[bool, Tally]]] = {
     "python": lambda: pytest("tests/python"),
     "perl": perl,
     "rust": rust,
+    "cuda": lambda: pytest("tests/cuda"),
     "install": lambda: pytest("tests/install"),
 }
 
@@ -77,8 +78,8 @@ def main(names: list[str]) -> int:
     for name in names or SUITES:
         print(f"\n== {name}", flush=True)
         succeeded, tallies[name] = SUITES[name]()
-        # A suite that did not build, or ran nothing, has failed too.
-        if not (succeeded and tallies[name]["passed"]):
+        # A suite that did not build, or found no test, has failed too.
+        if not (succeeded and tallies[name].total()):
             tallies[name]["failed"] = max(tallies[name]["failed"], 1)
     print()
     for name, tally in tallies.items():

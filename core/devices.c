@@ -33,7 +33,8 @@ static tensor_status load_plugin(void) {
   if (!plugin) return tn_fail(TENSOR_ERROR_DEVICE, "the plug-in is missing: %s is not beside libtenuto", plugin_file);
   tn_plugin_entry *entry = (tn_plugin_entry *)dlsym(plugin, "tenuto_backend");
   tn_cuda_backend = entry ? entry(TN_PLUGIN_INTERFACE, take_error) : NULL;
-  return tn_cuda_backend ? TENSOR_OK : tn_fail(TENSOR_ERROR_DEVICE, "%s is from another version of Tenuto", plugin_file);
+  return tn_cuda_backend ? TENSOR_OK
+                         : tn_fail(TENSOR_ERROR_DEVICE, "%s is from another version of Tenuto", plugin_file);
 }
 
 tensor_status tn_device_check(tensor_device_t device) {

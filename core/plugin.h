@@ -6,7 +6,8 @@
 #include "core/ops/ids.h"
 
 // The two share the core's structs and the numbers of its operations, so they have to come from one build.
-#define TN_PLUGIN_INTERFACE (TN_TABLE_DIGEST + (sizeof(tn_backend) << 32) + (sizeof(tn_tensor) << 16) + sizeof(tn_contraction))
+#define TN_PLUGIN_INTERFACE \
+  (TN_TABLE_DIGEST + (sizeof(tn_backend) << 32) + (sizeof(tn_tensor) << 16) + sizeof(tn_contraction))
 
 // A plug-in exports this as tenuto_backend. It returns NULL for another interface than its own, and otherwise has its
 // errors passed to `sink`.

@@ -22,7 +22,7 @@ typedef struct {
   const tn_reduce_kernels *kernels;
   tn_dtype input_dtype, working_dtype, output_dtype;
   bool has_positions, by_rows, is_staged;
-  tn_reduction_nests nests;  // in blocks
+  tn_reduction_nests nests;               // in blocks
   int64_t outputs, elements;              // the sizes of their innermost loops
   int64_t block_outputs, block_elements;  // and of a block
   int64_t output_steps[2], element_step;
@@ -100,7 +100,8 @@ static void reduce_leaf(walk *self, char *result) {
   const plan *shared = self->plan;
   int64_t within = self->cursor.indices[0] * shared->block_elements;
   int64_t elements = tn_smaller(shared->block_elements, shared->elements - within);
-  int64_t first = shared->has_positions ? self->next_leaf / shared->nests.reduced.loops->size * shared->elements + within : 0;
+  int64_t first =
+      shared->has_positions ? self->next_leaf / shared->nests.reduced.loops->size * shared->elements + within : 0;
   tn_block block = {self->input + self->cursor.offsets[INPUT], shared->output_steps[INPUT], shared->element_step};
   int64_t rows = shared->by_rows ? self->outputs : elements, columns = shared->by_rows ? elements : self->outputs;
   if (!shared->by_rows) block = tn_transposed(block);

@@ -36,7 +36,8 @@ char *tn_take_block(tn_gpu *gpu, size_t bytes) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     return tn_fail_null(TENSOR_ERROR_MEMORY, "out of memory for %zu bytes on cuda:%d", bytes, gpu->ordinal);
   }
-  return tn_driver_status("cuMemAlloc", result) == TENSOR_OK ? (char *)block : NULL;  // NOLINT(performance-no-int-to-ptr)
+  return tn_driver_status("cuMemAlloc", result) == TENSOR_OK ? (char *)block
+                                                             : NULL;  // NOLINT(performance-no-int-to-ptr)
 }
 
 // If the host has no memory to list the block in, the block is lost until the process ends.

@@ -28,7 +28,8 @@ static tensor_status choose_target(const tn_gpu *gpu, target *chosen) {
     if (known[place] <= gpu->architecture && known[place] > best) best = known[place];
   }
   chosen->is_exact = best == gpu->architecture;
-  snprintf(chosen->option, sizeof chosen->option, "--gpu-architecture=%s_%d", chosen->is_exact ? "sm" : "compute", best);
+  snprintf(chosen->option, sizeof chosen->option, "--gpu-architecture=%s_%d", chosen->is_exact ? "sm" : "compute",
+           best);
   if (best) return TENSOR_OK;
   return tn_fail(TENSOR_ERROR_DEVICE, "this CUDA Toolkit does not support cuda:%d, which is sm_%d", gpu->ordinal,
                  gpu->architecture);
@@ -50,7 +51,8 @@ static tensor_status build(nvrtcProgram program, const target *chosen, tn_string
   if (tn_nvidia.nvrtcCompileProgram(program, sizeof options / sizeof *options, options) != NVRTC_SUCCESS) {
     return report_log(program);
   }
-  TN_TRY(nvrtc_status((chosen->is_exact ? tn_nvidia.nvrtcGetCUBINSize : tn_nvidia.nvrtcGetPTXSize)(program, &image->length)));
+  TN_TRY(nvrtc_status(
+      (chosen->is_exact ? tn_nvidia.nvrtcGetCUBINSize : tn_nvidia.nvrtcGetPTXSize)(program, &image->length)));
   image->data = malloc(image->length);
   if (!image->data) return no_host_memory();
   return nvrtc_status((chosen->is_exact ? tn_nvidia.nvrtcGetCUBIN : tn_nvidia.nvrtcGetPTX)(program, image->data));

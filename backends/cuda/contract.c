@@ -70,9 +70,10 @@ static bool is_usable(const job *self, int which) {
 }
 
 static operand transposed(operand one) {
-  return (operand){{one.matrix.data, one.matrix.column_stride, one.matrix.row_stride, one.matrix.dtype, one.matrix.is_conjugated},
-                   .rows = one.columns,
-                   .columns = one.rows};
+  return (operand){
+      {one.matrix.data, one.matrix.column_stride, one.matrix.row_stride, one.matrix.dtype, one.matrix.is_conjugated},
+      .rows = one.columns,
+      .columns = one.rows};
 }
 
 // A result that lies by columns is the transposed product lying by rows.
@@ -119,8 +120,8 @@ static tensor_status copy_in(job *self, int which) {
                         .instructions = {{.kind = TN_LOAD, .dtype = original.dtype},
                                          {.kind = TN_CAST, .dtype = dtype, .operand_dtype = original.dtype}}};
   if (original.is_conjugated) {
-    program.instructions[program.length++] =
-        (tn_instruction){.kind = TN_COMPUTE, .dtype = dtype, .operand_dtype = dtype, .operands = {1}, .op = TN_OP_ID_CONJ};
+    program.instructions[program.length++] = (tn_instruction){
+        .kind = TN_COMPUTE, .dtype = dtype, .operand_dtype = dtype, .operands = {1}, .op = TN_OP_ID_CONJ};
   }
   tn_loops nest;
   char *starts[2];
@@ -146,14 +147,17 @@ static int leading(const operand *one) { return by_rows(one) ?: by_columns(one);
 
 // cuBLAS is column-major, so it is asked for the transpose of c, which is that of b times that of a.
 static tensor_status multiply(const job *self, const int64_t *offsets) {
-  static const cudaDataType types[TN_DTYPE_COUNT] = {[TN_F16] = CUDA_R_16F, [TN_BF16] = CUDA_R_16BF, [TN_F32] = CUDA_R_32F,
-                                                     [TN_F64] = CUDA_R_64F, [TN_C64] = CUDA_C_32F,   [TN_C128] = CUDA_C_64F};
+  static const cudaDataType types[TN_DTYPE_COUNT] = {[TN_F16] = CUDA_R_16F, [TN_BF16] = CUDA_R_16BF,
+                                                     [TN_F32] = CUDA_R_32F, [TN_F64] = CUDA_R_64F,
+                                                     [TN_C64] = CUDA_C_32F, [TN_C128] = CUDA_C_64F};
   static const alignas(16) float narrow_one[2] = {1};
   static const alignas(16) double wide_one[2] = {1}, zero[2] = {0};
   const operand *a = &self->operands[A], *b = &self->operands[B], *c = &self->operands[C];
   tn_dtype dtype = c->matrix.dtype;
   bool is_wide = tn_real_dtype(dtype) == TN_F64, is_tf32 = self->allows_tf32 && tn_real_dtype(dtype) == TN_F32;
-  cublasComputeType_t compute = is_wide ? CUBLAS_COMPUTE_64F : is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  cublasComputeType_t compute = is_wide   ? CUBLAS_COMPUTE_64F
+                                : is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                          : CUBLAS_COMPUTE_32F;
   const void *one = is_wide ? (const void *)wide_one : narrow_one;
   cudaDataType type = types[dtype];
   char *of_a = a->matrix.data + offsets[A], *of_b = b->matrix.data + offsets[B], *of_c = c->matrix.data + offsets[C];
@@ -162,14 +166,14 @@ static tensor_status multiply(const job *self, const int64_t *offsets) {
   int64_t item = tn_item_bytes(dtype);
 
   if (batch->size == 1) {
-    return cublas_status(tn_nvidia.cublasGemmEx(self->gpu->cublas, form(b), form(a), n, m, k, one, of_b, type, leading(b),
-                                                of_a, type, leading(a), zero, of_c, type, leading(c), compute,
-                                                CUBLAS_GEMM_DEFAULT));
+    return cublas_status(tn_nvidia.cublasGemmEx(self->gpu->cublas, form(b), form(a), n, m, k, one, of_b, type,
+                                                leading(b), of_a, type, leading(a), zero, of_c, type, leading(c),
+                                                compute, CUBLAS_GEMM_DEFAULT));
   }
   return cublas_status(tn_nvidia.cublasGemmStridedBatchedEx(
       self->gpu->cublas, form(b), form(a), n, m, k, one, of_b, type, leading(b), batch->steps[B] / item, of_a, type,
-      leading(a), batch->steps[A] / item, zero, of_c, type, leading(c), batch->steps[C] / item, (int)batch->size, compute,
-      CUBLAS_GEMM_DEFAULT));
+      leading(a), batch->steps[A] / item, zero, of_c, type, leading(c), batch->steps[C] / item, (int)batch->size,
+      compute, CUBLAS_GEMM_DEFAULT));
 }
 
 // One call takes the first loop of the batch, and the host runs the others.
@@ -192,7 +196,8 @@ static tensor_status run(job *self) {
     if (self->batch.loops[level].size > self->batch.loops[0].size) tn_loops_move(&self->batch, level, 0);
   }
   int64_t largest = tn_larger(tn_larger(c->rows, c->columns), tn_larger(a->columns, self->batch.loops[0].size));
-  if (largest > INT32_MAX) return tn_fail(TENSOR_ERROR_SHAPE, "cuBLAS takes no size above 2^31 - 1, and one is %" PRId64, largest);
+  if (largest > INT32_MAX)
+    return tn_fail(TENSOR_ERROR_SHAPE, "cuBLAS takes no size above 2^31 - 1, and one is %" PRId64, largest);
   TN_TRY(start_cublas(self->gpu));
 
   if (!by_rows(c) && by_columns(c)) transpose_product(self);
@@ -222,6 +227,7 @@ tensor_status tn_cuda_contract(const tn_contraction *product) {
     self.batch.depth++;
   }
   tensor_status status = run(&self);
-  for (int which = 0; which < OPERANDS; which++) tn_return_block(gpu, self.operands[which].block, self.operands[which].block_bytes);
+  for (int which = 0; which < OPERANDS; which++)
+    tn_return_block(gpu, self.operands[which].block, self.operands[which].block_bytes);
   return tn_leave(gpu, status);
 }

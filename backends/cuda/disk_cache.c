@@ -36,7 +36,8 @@ bool tn_cache_read(const tn_string *key, tn_string *image) {
   bool is_usable = contents && fread(contents, 1, bytes, file) == bytes && is_sound(contents, bytes - framing, key);
   fclose(file);
   if (!is_usable) return free(contents), false;
-  *image = (tn_string){.data = memmove(contents, contents + key->length + 1, bytes - framing), .length = bytes - framing};
+  *image =
+      (tn_string){.data = memmove(contents, contents + key->length + 1, bytes - framing), .length = bytes - framing};
   return true;
 }
 

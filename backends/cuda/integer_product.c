@@ -30,7 +30,8 @@ tensor_status tn_integer_product(tn_gpu *gpu, const tn_contraction *product) {
   tn_dtype working = tn_item_bytes(tn_contraction_dtype(product)) == 8 ? TN_U64 : TN_U32;
   description self = {product->a.dtype, product->b.dtype, product->c.dtype, working,
                       (uint8_t)tn_larger(product->batch.depth, SMALL_DEPTH)};
-  int64_t tiles = tn_loops_count(&product->batch) * tn_divide_up(product->m, TILE_SIDE) * tn_divide_up(product->n, TILE_SIDE);
+  int64_t tiles =
+      tn_loops_count(&product->batch) * tn_divide_up(product->m, TILE_SIDE) * tn_divide_up(product->n, TILE_SIDE);
   tn_words arguments;
   arguments.count = 0;
   add_matrix(&arguments, &product->c);

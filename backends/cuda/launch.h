@@ -27,7 +27,9 @@ typedef struct {
 
 static inline void tn_add_word(tn_words *arguments, int64_t word) { arguments->words[arguments->count++] = word; }
 
-static inline void tn_add_address(tn_words *arguments, const void *address) { tn_add_word(arguments, (intptr_t)address); }
+static inline void tn_add_address(tn_words *arguments, const void *address) {
+  tn_add_word(arguments, (intptr_t)address);
+}
 
 // A Loops<depth, operands> of kernels/loops.cuh, padded with loops of size 1.
 void tn_add_loops(tn_words *arguments, const tn_loops *nest, int depth);

@@ -35,12 +35,14 @@ static tensor_status find_symbols(const char *what, const char *file, const symb
   if (!library) return tn_fail(TENSOR_ERROR_DEVICE, "%s is missing: %s could not be loaded", what, file);
   for (; symbols->name; symbols++) {
     *symbols->address = dlsym(library, symbols->name);
-    if (!*symbols->address) return tn_fail(TENSOR_ERROR_DEVICE, "%s is too old: %s has no %s", what, file, symbols->name);
+    if (!*symbols->address)
+      return tn_fail(TENSOR_ERROR_DEVICE, "%s is too old: %s has no %s", what, file, symbols->name);
   }
   return TENSOR_OK;
 }
 
-static tensor_status load(_Atomic(bool) *is_loaded, const char *what, const char *stem, int version, const symbol *symbols) {
+static tensor_status load(_Atomic(bool) *is_loaded, const char *what, const char *stem, int version,
+                          const symbol *symbols) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   if (*is_loaded) return TENSOR_OK;
   char file[64];

@@ -31,7 +31,8 @@ static int write_body(const description *self, tn_string *source) {
     const char *type = tn_type_names[self->steps[place].dtype];
     const tn_function_source *function = function_of(self, place);
     if (self->steps[place].kind == TN_CONSTANT) {
-      tn_print(source, "  %s r%d;\n  memcpy(&r%d, constants + %d, sizeof(%s));\n", type, place, place, 2 * constants++, type);
+      tn_print(source, "  %s r%d;\n  memcpy(&r%d, constants + %d, sizeof(%s));\n", type, place, place, 2 * constants++,
+               type);
     }
     if (!function) continue;
     tn_print(source, "  %s r%d = %s(", type, place, function->name);
@@ -55,13 +56,15 @@ static void write_source(const void *described, tn_string *source) {
   tn_print(source, "#define EACH_INPUT(X)");
   for (int place = 0; place < self->length; place++) {
     if (self->steps[place].kind != TN_LOAD) continue;
-    tn_print(source, " X(%d, %s, %s)", operands, tn_type_names[self->steps[place].dtype], accesses[self->access[operands]]);
+    tn_print(source, " X(%d, %s, %s)", operands, tn_type_names[self->steps[place].dtype],
+             accesses[self->access[operands]]);
     operands++;
   }
   tn_print(source, "\ntypedef %s Result;\nTN_SCALAR Result compute(const int64_t *constants",
            tn_type_names[self->steps[self->length - 1].dtype]);
   for (int place = 0; place < self->length; place++) {
-    if (self->steps[place].kind == TN_LOAD) tn_print(source, ", %s r%d", tn_type_names[self->steps[place].dtype], place);
+    if (self->steps[place].kind == TN_LOAD)
+      tn_print(source, ", %s r%d", tn_type_names[self->steps[place].dtype], place);
   }
   tn_print(source, ") {\n");
   int constants = write_body(self, source);

@@ -9,8 +9,9 @@ static void write_source(const void *dtype, tn_string *source) {
 
 tensor_status tn_cuda_random(const tn_draw *draw, const tn_tensor *output) {
   int64_t count = output->layout.count;
-  tn_words arguments = {
-      6, {(intptr_t)tn_data(output), count, draw->is_normal, draw->precision, (int64_t)draw->seed, (int64_t)draw->counter}};
+  tn_words arguments = {6,
+                        {(intptr_t)tn_data(output), count, draw->is_normal, draw->precision, (int64_t)draw->seed,
+                         (int64_t)draw->counter}};
   int64_t blocks = tn_divide_up(count * tn_item_bytes(output->dtype), TN_BYTES_PER_COUNT * TN_BLOCK_THREADS);
   tn_kernel kernel = {write_source, &output->dtype, sizeof output->dtype};
   tn_gpu *gpu = tn_enter(tn_device(output));

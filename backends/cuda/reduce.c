@@ -7,9 +7,9 @@
 
 enum {
   WARP = 32,
-  LOADS = 8,                // that a thread has in flight
+  LOADS = 8,                 // that a thread has in flight
   LONGEST_RUN = 16 * LOADS,  // of one thread, which bounds the rounding error
-  BUSY_THREADS = 1 << 18,   // enough to fill the largest GPU
+  BUSY_THREADS = 1 << 18,    // enough to fill the largest GPU
   SMALL_DEPTH = 2,
   INPUT = 0,
 };
@@ -44,13 +44,15 @@ typedef struct {
 
 static division divide(const tn_reduction_nests *nests) {
   division self = {.outputs = tn_loops_count(&nests->kept), .elements = tn_loops_count(&nests->reduced)};
-  int64_t between_outputs = nests->kept.loops[0].steps[INPUT], between_elements = tn_magnitude(nests->reduced.loops[0].steps[INPUT]);
+  int64_t between_outputs = nests->kept.loops[0].steps[INPUT],
+          between_elements = tn_magnitude(nests->reduced.loops[0].steps[INPUT]);
   if (!between_outputs || (between_elements && between_elements <= between_outputs)) {
     self.group = threads_for(tn_larger(self.elements / LOADS, tn_smaller(self.elements, WARP) / 4));
     self.spacing = 1;
   } else {
     // A warp reads adjacent outputs, and the rest of the block shares their elements.
-    int64_t wanted = threads_for(self.elements / LOADS), most = TN_BLOCK_THREADS / tn_smaller(threads_for(self.outputs), WARP);
+    int64_t wanted = threads_for(self.elements / LOADS),
+            most = TN_BLOCK_THREADS / tn_smaller(threads_for(self.outputs), WARP);
     self.group = tn_smaller(wanted, most);
     self.spacing = TN_BLOCK_THREADS / self.group;
   }
@@ -104,7 +106,8 @@ static tensor_status run_passes(tn_gpu *gpu, description self, tn_reduction_nest
   return status;
 }
 
-tensor_status tn_cuda_reduce(tn_reduction reduction, const tn_tensor *input, tn_axis_set axes, const tn_tensor *output) {
+tensor_status tn_cuda_reduce(tn_reduction reduction, const tn_tensor *input, tn_axis_set axes,
+                             const tn_tensor *output) {
   tn_reduction_nests nests;
   tn_list_reduction(&nests, input, axes, output, reduction == TN_REDUCE_ARGMAX);
   description self = {.reduction = reduction,

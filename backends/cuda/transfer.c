@@ -9,8 +9,10 @@ enum { HALF_BYTES = 4 << 20, ALIGNMENT = 256 };
 
 static tensor_status prepare_staging(tn_gpu *gpu) {
   for (int half = 0; half < 2; half++) {
-    if (!gpu->staging.emptied[half]) TN_TRY(TN_DRIVER(cuEventCreate, &gpu->staging.emptied[half], CU_EVENT_DISABLE_TIMING));
-    if (!gpu->staging.halves[half]) TN_TRY(TN_DRIVER(cuMemHostAlloc, (void **)&gpu->staging.halves[half], HALF_BYTES, 0));
+    if (!gpu->staging.emptied[half])
+      TN_TRY(TN_DRIVER(cuEventCreate, &gpu->staging.emptied[half], CU_EVENT_DISABLE_TIMING));
+    if (!gpu->staging.halves[half])
+      TN_TRY(TN_DRIVER(cuMemHostAlloc, (void **)&gpu->staging.halves[half], HALF_BYTES, 0));
   }
   return TENSOR_OK;
 }

@@ -42,7 +42,8 @@ static tensor_status copy_between_devices(const tn_tensor *to, const tn_tensor *
 
 tensor_status tn_copy_run(const tn_call *call, tn_tensor *result) {
   const tn_tensor *x = call->inputs[0];
-  if (x->is_number || tn_device(x) == tn_device(result) || result->layout.count == 0) return copy_within_device(result, x);
+  if (x->is_number || tn_device(x) == tn_device(result) || result->layout.count == 0)
+    return copy_within_device(result, x);
   size_t mark = tn_temporaries_mark();
   tensor_status status = copy_between_devices(result, x);
   tn_temporaries_release(mark);

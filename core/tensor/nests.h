@@ -8,8 +8,8 @@
 // The loops over the first tensor, to whose shape the others broadcast. A NULL tensor stands still, and gets no start.
 void tn_list_elementwise(tn_loops *nest, char **starts, const tn_tensor *const *tensors, int count);
 
-// Orders and merges the loops for the first operand, leaving at least one. If another operand runs along some other loop
-// than the innermost, that loop comes second, so that a block of the two is dense in both; it then returns true.
+// Orders and merges the loops for the first operand, leaving at least one. If another operand runs along some other
+// loop than the innermost, that loop comes second, so that a block of the two is dense in both; it then returns true.
 bool tn_order_elementwise(tn_loops *nest, char **starts);
 
 // The input is operand 0, and the output operand 1 of the kept loops. Each nest has at least one loop.

@@ -1,4 +1,4 @@
-"""Trains a small network on handwritten digits: python digits.py ../data/digits.csv"""
+"""Trains a small network on handwritten digits: python digits.py ../data/digits.csv [DEVICE]"""
 
 import sys
 import time
@@ -16,19 +16,18 @@ def scores(weights: list[tn.Tensor], rows: tn.Tensor) -> tn.Tensor:
 
 
 def cross_entropy(weights: list[tn.Tensor], rows: tn.Tensor) -> tn.Tensor:
-    is_label = rows[:, PIXELS:] == tn.tensor(range(CLASSES))
+    is_label = rows[:, PIXELS:] == tn.tensor(range(CLASSES), device=rows.device)
     return -(scores(weights, rows).log_softmax(axis=1) * is_label).sum(axis=1).mean()
 
 
-def main(path: str) -> None:
+def main(path: str, device: str = "cpu") -> None:
     table = [[float(number) for number in line.split(",")] for line in Path(path).read_text().splitlines()]
-    thirds = tn.tensor(table).view(-1, 3, PIXELS + 1)
+    thirds = tn.tensor(table).to(device).view(-1, 3, PIXELS + 1)
     training, held_out = thirds[:, :2].reshape(-1, PIXELS + 1), thirds[:, 2]
 
     tn.manual_seed(1)
     weights = [tn.randn((PIXELS, HIDDEN)) / 8, tn.zeros(HIDDEN), tn.randn((HIDDEN, CLASSES)) / 8, tn.zeros(CLASSES)]
-    for weight in weights:
-        weight.requires_grad_()
+    weights = [weight.to(device).requires_grad_() for weight in weights]
 
     start = time.perf_counter()
     for epoch in range(1, EPOCHS + 1):
@@ -48,4 +47,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

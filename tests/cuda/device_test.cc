@@ -17,7 +17,8 @@ TEST_F(Cuda, OperandsOnDifferentDevicesAreRefusedExceptInACopy) {
   tensor_t *gpu = vector({1, 2}), *cpu = tensor_ones(DIMS(2), TENSOR_I8, TENSOR_CPU);
   EXPECT_TRUE(fails(tensor_add(gpu, cpu), TENSOR_ERROR_DEVICE, "add: devices differ: cuda:0 and cpu"));
   EXPECT_TRUE(fails(tensor_negative_into(cpu, tensor_astype(gpu, TENSOR_I8)), TENSOR_ERROR_DEVICE, "devices differ"));
-  EXPECT_TRUE(fails(tensor_to_device(gpu, tensor_cuda(99)), TENSOR_ERROR_DEVICE, "to_device: cuda:99: the last GPU is"));
+  EXPECT_TRUE(
+      fails(tensor_to_device(gpu, tensor_cuda(99)), TENSOR_ERROR_DEVICE, "to_device: cuda:99: the last GPU is"));
   ASSERT_OK(tensor_copy_into(tensor_slice(cpu, 0, TENSOR_NO_BOUND, TENSOR_NO_BOUND, -1), gpu));
   EXPECT_TRUE(holds_values(cpu, {2, 1}));
   ASSERT_OK(tensor_copy_into(gpu, tensor_select(cpu, 0, 0)));
@@ -67,7 +68,8 @@ TEST_F(Cuda, ASeedGivesTheSameNumbersAsOnTheCpu) {
       tensor_manual_seed(9);
       Array on_cpu = read(draw(DIMS(1001), dtype, TENSOR_CPU));
       tensor_manual_seed(9);
-      EXPECT_TRUE(holds(draw(DIMS(1001), dtype, device()), on_cpu, draw == tensor_rand || fuses ? 0 : 8 * epsilon_of(dtype)));
+      EXPECT_TRUE(
+          holds(draw(DIMS(1001), dtype, device()), on_cpu, draw == tensor_rand || fuses ? 0 : 8 * epsilon_of(dtype)));
     }
   }
 }

@@ -102,11 +102,12 @@ void run_each_family(tensor_dtype_t dtype) {
 TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
   ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
   for (tensor_dtype_t dtype : {TENSOR_I16, TENSOR_BF16, TENSOR_C128}) run_each_family(dtype);
-  tensor_t *x = tensor_randn(DIMS(40000), TENSOR_F32, tensor_cuda(1)), *y = tensor_rand(DIMS(4), TENSOR_F64, tensor_cuda(1));
+  tensor_t *x = tensor_randn(DIMS(40000), TENSOR_F32, tensor_cuda(1)),
+           *y = tensor_rand(DIMS(4), TENSOR_F64, tensor_cuda(1));
   EXPECT_TRUE(tensor_argmax_all(x) && tensor_max_all(y));
   std::string sources = compile_all_in(folder);
-  for (const char *mark : {"\n#define TILED", "WIDTH = 8", "REPEATED)", "\n#define SUM", "\n#define MAX", "\n#define ARGMAX",
-                           "\n#define FROM_PARTIALS", "\n#define WIDE", "\n#define from_a"}) {
+  for (const char *mark : {"\n#define TILED", "WIDTH = 8", "REPEATED)", "\n#define SUM", "\n#define MAX",
+                           "\n#define ARGMAX", "\n#define FROM_PARTIALS", "\n#define WIDE", "\n#define from_a"}) {
     EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
   }
 }

@@ -90,10 +90,36 @@ Value cast(Value value, tensor_dtype_t from, tensor_dtype_t to) {
 
 TEST_F(Typing, EveryCastRoundsOnceOrWrapsOrSaturates) {
   // Ties and near-ties of both half floats, and the edges of their ranges and of the integers'.
-  const std::vector<Real> edges = {
-      0,       1,         2.75,        127,           128,           255,      256,    2049,     2051,  65504,
-      65519,   65520,     0x1p31,      0x1p32,        0x1p62, 0x1p62L + 0x1p54L + 1,        0x1p63,   0x1p64, 1e30,     1e300, 0x1p-24,
-      0x1p-25, 0x1.8p-24, 0x1.ffcp-15, 0x1.0020001p0, 0x1.0100001p0, 0x1.01p0, 1e-40,  INFINITY, NAN};
+  const std::vector<Real> edges = {0,
+                                   1,
+                                   2.75,
+                                   127,
+                                   128,
+                                   255,
+                                   256,
+                                   2049,
+                                   2051,
+                                   65504,
+                                   65519,
+                                   65520,
+                                   0x1p31,
+                                   0x1p32,
+                                   0x1p62,
+                                   0x1p62L + 0x1p54L + 1,
+                                   0x1p63,
+                                   0x1p64,
+                                   1e30,
+                                   1e300,
+                                   0x1p-24,
+                                   0x1p-25,
+                                   0x1.8p-24,
+                                   0x1.ffcp-15,
+                                   0x1.0020001p0,
+                                   0x1.0100001p0,
+                                   0x1.01p0,
+                                   1e-40,
+                                   INFINITY,
+                                   NAN};
   for (tensor_dtype_t from : all_dtypes()) {
     std::vector<Value> values;
     for (Real edge : edges) values.insert(values.end(), {as_dtype({edge, 1}, from), as_dtype(-edge, from)});

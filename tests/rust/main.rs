@@ -1,5 +1,6 @@
 //! The Rust binding, as a user meets it. The core's own tests check the arithmetic.
 
+mod cuda;
 mod errors;
 mod gradients;
 mod indexing;

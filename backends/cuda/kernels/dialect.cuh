@@ -26,7 +26,9 @@ struct Complex {
   friend __device__ Complex operator-(Complex a) { return {-a.re, -a.im}; }
   friend __device__ Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
   friend __device__ Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
-  friend __device__ Complex operator*(Complex a, Complex b) { return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
+  friend __device__ Complex operator*(Complex a, Complex b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
   friend __device__ bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
   friend __device__ bool operator!=(Complex a, Complex b) { return !(a == b); }
 

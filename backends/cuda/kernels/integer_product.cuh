@@ -17,8 +17,9 @@ struct Arguments {
 enum { THREADS_ACROSS = 16, EACH = 4, SIDE = THREADS_ACROSS * EACH, TILE_DEPTH = 16 };
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
-#define AT(Item, matrix, operand, row, column) \
-  *(Item *)(arguments.matrix.data + offsets[operand] + (row) * arguments.matrix.row_step + (column) * arguments.matrix.column_step)
+#define AT(Item, matrix, operand, row, column)                                             \
+  *(Item *)(arguments.matrix.data + offsets[operand] + (row) * arguments.matrix.row_step + \
+            (column) * arguments.matrix.column_step)
   __shared__ Working of_a[SIDE][TILE_DEPTH + 1], of_b[TILE_DEPTH][SIDE];
   int64_t m = arguments.m, n = arguments.n, across = (n + SIDE - 1) / SIDE, down = (m + SIDE - 1) / SIDE;
   int x = threadIdx.x % THREADS_ACROSS, y = threadIdx.x / THREADS_ACROSS;

@@ -13,7 +13,8 @@ struct Loops {
   __device__ __forceinline__ void add_offsets(Index position, Index *offsets, int first = 0) const {
     TN_UNROLL
     for (int level = first; level < depth; level++) {
-      Index size = (Index)loops[level].size, outer = level == depth - 1 ? 0 : (Index)((UnsignedIndex)position / (UnsignedIndex)size);
+      Index size = (Index)loops[level].size,
+            outer = level == depth - 1 ? 0 : (Index)((UnsignedIndex)position / (UnsignedIndex)size);
       TN_UNROLL
       for (int operand = 0; operand < operands; operand++) {
         offsets[operand] += (position - outer * size) * (Index)loops[level].steps[operand];

@@ -71,9 +71,9 @@ enum { SIDE = 32, ROWS_AT_ONCE = BLOCK_THREADS / SIDE };
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
   // The extra column puts the elements of a column in different banks.
 #define DECLARE(operand, Item, access) __shared__ Item tile##operand[access == STAGED ? SIDE : 1][SIDE + 1];
-#define AT(operand, Item, row, column)                                                                    \
-  *(Item *)(arguments.starts[operand] + offsets[operand] +                                                \
-            (first_row + (row)) * (Index)arguments.nest.loops[1].steps[operand] +                         \
+#define AT(operand, Item, row, column)                                            \
+  *(Item *)(arguments.starts[operand] + offsets[operand] +                        \
+            (first_row + (row)) * (Index)arguments.nest.loops[1].steps[operand] + \
             (first_column + (column)) * (Index)arguments.nest.loops[0].steps[operand])
 #define STAGE(operand, Item, access) \
   if (access == STAGED) tile##operand[access == STAGED ? line : 0][lane] = AT(operand, Item, lane, line);

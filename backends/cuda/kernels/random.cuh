@@ -14,7 +14,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const 
 #endif
   constexpr int per_count = sizeof values / sizeof values[0];
   int64_t stride = (int64_t)gridDim.x * BLOCK_THREADS;
-  for (int64_t step = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x; step * per_count < arguments.count; step += stride) {
+  for (int64_t step = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x; step * per_count < arguments.count;
+       step += stride) {
     tn_random_block bits = tn_philox(arguments.seed, arguments.counter + step);
 #ifdef WIDE
     values[0] = tn_uniform_f64(bits.words[0], bits.words[1]);

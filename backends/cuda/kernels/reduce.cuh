@@ -65,7 +65,8 @@ TN_SCALAR Partial from_lane(Partial own, int distance) {
   uint32_t words[(sizeof own + 3) / 4] = {};
   memcpy(words, &own, sizeof own);
   TN_UNROLL
-  for (int word = 0; word < (int)(sizeof words / 4); word++) words[word] = __shfl_xor_sync(0xffffffff, words[word], distance);
+  for (int word = 0; word < (int)(sizeof words / 4); word++)
+    words[word] = __shfl_xor_sync(0xffffffff, words[word], distance);
   memcpy(&own, words, sizeof own);
   return own;
 }

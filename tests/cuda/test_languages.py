@@ -1,0 +1,115 @@
+"""The install on the emulated GPU, from each language, and what it says where there is none."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT, PREFIX = Path(__file__).parents[2], Path(os.environ["TENUTO_PREFIX"])
+DIGITS = [ROOT / "examples/python/digits.py", ROOT / "examples/data/digits.csv"]
+
+pytestmark = pytest.mark.skipif(not (PREFIX / "lib/libtenuto_cuda.so").exists(), reason="there is no CUDA Toolkit")
+
+
+@pytest.fixture(scope="module")
+def emulated(tmp_path_factory):
+    subprocess.run([ROOT / "run", "bazel", "build", "//tests/cuda/doubles"], check=True, capture_output=True)
+    doubles = (ROOT / "bazel-bin/tests/cuda/doubles").resolve()
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(doubles),
+        "TENUTO_KERNEL_CACHE": str(tmp_path_factory.mktemp("kernels")),
+    }
+
+
+def output_of(command, environment):
+    return subprocess.check_output(command, text=True, env=environment)
+
+
+def test_the_demos_training_loop_follows_the_cpus(emulated):
+    on_cpu, on_gpu = (output_of([sys.executable, *DIGITS, device], emulated) for device in ("cpu", "cuda"))
+    losses = [[float(loss) for loss in re.findall(r"loss (\S+)", output)] for output in (on_cpu, on_gpu)]
+    assert len(losses[1]) == 6
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+    assert float(re.search(r"accuracy (\S+)", on_gpu)[1]) >= 0.95
+
+
+def test_python(emulated):
+    code = """
+import tenuto as tn
+x = tn.tensor([1.0, 2.0], requires_grad=True)
+y = x.to("cuda:1")
+(y @ y).backward()
+tn.cuda.synchronize("cuda:1")
+tn.cuda.set_allow_tf32(True)
+print(tn.cuda.device_count(), tn.cuda.is_available(), tn.cuda.allow_tf32(), y.detach(), x.grad)
+try:
+    y.detach().to_numpy()
+except tn.DeviceError as error:
+    print(error)
+"""
+    assert output_of([sys.executable, "-c", code], emulated).splitlines() == [
+        "2 True True tensor([1, 2], dtype=float32, device=cuda:1) tensor([2, 4], dtype=float32)",
+        'to_numpy: the tensor is not on the CPU; move it with to("cpu")',
+    ]
+
+
+def test_perl(emulated):
+    code = """
+my $x = tensor([1, 2], requires_grad => 1);
+my $y = $x->to('cuda');
+$y->matmul($y)->backward;
+Tenuto::CUDA::synchronize();
+Tenuto::CUDA::set_allow_tf32(1);
+print join ' ', Tenuto::CUDA::is_available(), Tenuto::CUDA::allow_tf32(), $y->device, @{ $x->grad->to_array };
+"""
+    assert output_of(["perl", "-MTenuto=tensor", "-e", code], emulated) == "1 1 cuda:0 2 4"
+
+
+def test_rust(emulated):
+    command = ["cargo", "test", "-q", "--offline", f"--manifest-path={ROOT}/bindings/rust/Cargo.toml", "--tests"]
+    assert " 1 passed" in output_of([*command, "--", "--ignored", "cuda::"], emulated)
+
+
+WHY_NOT = """
+import tenuto as tn
+assert not tn.cuda.is_available()
+try:
+    tn.ones(1).to("cuda")
+except tn.DeviceError as error:
+    print(error)
+"""
+
+
+def test_a_missing_device_is_named(emulated):
+    message = output_of([sys.executable, "-c", WHY_NOT], emulated | {"TENUTO_DOUBLE_DEVICES": "0"})
+    assert message.startswith("to_device: cuda:0: a GPU is missing")
+
+
+def test_a_missing_plug_in_is_named(tmp_path):
+    shutil.copytree(PREFIX / "lib", tmp_path / "lib", symlinks=True, ignore=shutil.ignore_patterns("*_cuda.so"))
+    message = output_of([sys.executable, "-c", WHY_NOT], os.environ | {"PYTHONPATH": str(tmp_path / "lib/python")})
+    assert message.startswith("to_device: cuda:0: the plug-in is missing")
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a driver")
+def test_a_missing_driver_is_named():
+    message = output_of([sys.executable, "-c", WHY_NOT], os.environ)
+    assert re.match("to_device: cuda:0: (the NVIDIA driver|a GPU) is missing", message)
+
+
+def test_the_bundle_starts_in_an_empty_folder_and_says_when_there_is_no_gpu(emulated, tmp_path):
+    archive = tmp_path / "bundle.tar.gz"
+    subprocess.run([ROOT / "run", "gpu-bundle", archive], check=True, capture_output=True)
+    assert archive.stat().st_size < 60e6
+    with tarfile.open(archive) as bundle:
+        assert not [name for name in bundle.getnames() if "libcuda" in name], "the doubles stay behind"
+        bundle.extractall(tmp_path, filter="tar")
+    bare = {"PATH": os.defpath, "LD_LIBRARY_PATH": emulated["LD_LIBRARY_PATH"], "TENUTO_DOUBLE_DEVICES": "0"}
+    result = subprocess.run([tmp_path / "tenuto-gpu/run"], env=bare, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("There is no GPU to test on. cuda_device_count: a GPU is missing")
