@@ -67,10 +67,13 @@ TEST_F(KernelCache, ThatCannotBeWrittenDoesNoHarm) {
 testing::AssertionResult makes_a_cubin(const std::string &source, const std::string &architecture) {
   nvrtcProgram program = nullptr;
   std::string target = "--gpu-architecture=" + architecture;
-  const char *options[] = {target.c_str(), "--std=c++17", "--fmad=false"};
+  std::vector<const char *> options = {target.c_str(), "--std=c++17", "--fmad=false"};
+  // Its own cache calls private functions of the driver, which the double does not have.
+  if (CUDA_VERSION >= 12090) options.push_back("--no-cache");
   size_t cubin_bytes = 0, log_bytes = 0;
   REAL(nvrtcCreateProgram)(&program, source.c_str(), "tenuto.cu", 0, nullptr, nullptr);
-  if (REAL(nvrtcCompileProgram)(program, 3, options) == NVRTC_SUCCESS) REAL(nvrtcGetCUBINSize)(program, &cubin_bytes);
+  if (REAL(nvrtcCompileProgram)(program, static_cast<int>(options.size()), options.data()) == NVRTC_SUCCESS)
+    REAL(nvrtcGetCUBINSize)(program, &cubin_bytes);
   REAL(nvrtcGetProgramLogSize)(program, &log_bytes);
   std::string log(log_bytes, ' ');
   REAL(nvrtcGetProgramLog)(program, log.data());
@@ -100,11 +103,12 @@ void run_each_family(tensor_dtype_t dtype) {
 }
 
 TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
-  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
   for (tensor_dtype_t dtype : {TENSOR_I16, TENSOR_BF16, TENSOR_C128}) run_each_family(dtype);
   tensor_t *x = tensor_randn(DIMS(40000), TENSOR_F32, tensor_cuda(1)),
            *y = tensor_rand(DIMS(4), TENSOR_F64, tensor_cuda(1));
   EXPECT_TRUE(tensor_argmax_all(x) && tensor_max_all(y));
+  // Only now, or the plug-in would have taken it for the double.
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
   std::string sources = compile_all_in(folder);
   for (const char *mark : {"\n#define TILED", "WIDTH = 8", "REPEATED)", "\n#define SUM", "\n#define MAX",
                            "\n#define ARGMAX", "\n#define FROM_PARTIALS", "\n#define WIDE", "\n#define from_a"}) {
