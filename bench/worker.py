@@ -20,7 +20,7 @@ TURN_SECONDS = 0.01
 
 
 def namespace(library: str, threads: int, device: str) -> Any:
-    """The library's functions under the cases' names, and how it takes an array, gives one, and waits for its device."""
+    """The library's functions under the cases' names, and how it takes and gives arrays and waits for its device."""
     module = importlib.import_module(library)
     xp = SimpleNamespace(**vars(module))
     xp.take, xp.give, xp.wait = np.asarray, np.asarray, lambda: None

@@ -14,10 +14,10 @@ if ! report=$(suite ./suite --gtest_filter=Cuda.IsAvailable 2>&1); then
   exit 1
 fi
 
-# NVRTC works on one processor, so the suite is split over all of them.
+# NVRTC works on one processor, so the suite is split. Each shard holds a context on the GPU.
 sharded() {
   local shards jobs=() status=0 job
-  shards=$(nproc)
+  shards=$(($(nproc) < 8 ? $(nproc) : 8))
   for ((shard = 0; shard < shards; shard++)); do
     GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard suite "$@" &
     jobs+=($!)
@@ -31,7 +31,7 @@ sanitize() {
   local tool sanitizer
   sanitizer=$(command -v compute-sanitizer || echo "${CUDA_HOME:-/usr/local/cuda}/bin/compute-sanitizer")
   for tool in memcheck racecheck synccheck; do
-    sharded "$sanitizer" --tool $tool --error-exitcode 1 ./suite \
+    TENUTO_CUDA_EXACT_BLOCKS=1 sharded "$sanitizer" --tool $tool --error-exitcode 1 --require-cuda-init no ./suite \
       --gtest_filter='Map.Joins*:Reduce.Any*:Reduce.Finds*:Contract.Any*:Random.*:Cuda.Transfers*' || return
   done
 }

@@ -29,7 +29,7 @@ fi
 tidy() {
   local external include
   external=$(bazel info output_base 2>/dev/null)/external
-  local flags=(-D_GNU_SOURCE -DPy_LIMITED_API=0x030b0000 -I. -Ibazel-bin -isystem bazel-bin/abi/include
+  local flags=('-DHOST_CXX="c++"' -D_GNU_SOURCE -DPy_LIMITED_API=0x030b0000 -I. -Ibazel-bin -isystem bazel-bin/abi/include
     "--sysroot=$("$compiler" -print-sysroot)" "--gcc-toolchain=$tools" "--target=$("$compiler" -dumpmachine)")
   for include in environment/{openblas,gtest,python,perl,perl_core} cuda/include; do flags+=(-isystem "$external/$include"); done
   [[ $(uname -m) == x86_64 ]] && flags+=(-march=x86-64-v3)

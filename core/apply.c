@@ -65,8 +65,7 @@ static inline bool must_resolve(const tn_call *call, int place) {
 
 // ---- A new result ----
 
-static tn_tensor *apply_view(tn_call *call) {
-  tn_tensor *x = call->inputs[0];
+static tn_tensor *apply_view(tn_call *call, tn_tensor *x) {
   call->dtype = x->dtype;
   call->is_conjugated = x->is_conjugated;
   tn_layout_copy(&call->layout, &x->layout);
@@ -107,7 +106,7 @@ static inline tn_tensor *compute(const tn_call *call, tn_recording *state) {
 tn_tensor *tn_apply(const tn_op *op, tn_tensor *const *inputs, const void *options) {
   tn_call call;
   if (start_call(&call, op, inputs, options) != TENSOR_OK) return NULL;
-  if (op->kind == TN_OP_VIEW) return apply_view(&call);
+  if (op->kind == TN_OP_VIEW) return apply_view(&call, inputs[0]);
   if (op->kind == TN_OP_COMPOSITE) return apply_composite(&call);
   if (op->rule(&call) != TENSOR_OK) return NULL;
   for (int place = 0; place < op->input_count; place++) {
@@ -189,7 +188,9 @@ static tensor_status write_recorded(tn_call *call, tn_tensor *destination, tn_re
     if (saved >> place & 1 && would_change) call->inputs[place] = tn_copy(input);
   }
   tn_tensor *value = call->op == copy ? call->inputs[0] : tn_temporary(tn_apply(call->op, call->inputs, call->options));
-  TN_TRY(start_call(call, copy, &value, NULL));
+  if (!value) return tn_failure();
+  call->op = copy;
+  call->inputs[0] = value;
   tn_entry *entry = tn_entry_for_write(destination, value);
   if (!entry) return TENSOR_ERROR_MEMORY;
   tensor_status status = write_unrecorded(call, destination, state);

@@ -10,6 +10,17 @@ char *tn_take_block(tn_gpu *gpu, size_t bytes);
 // NULL is ignored.
 void tn_return_block(tn_gpu *gpu, char *block, size_t bytes);
 
+// Gives the free blocks of a device that has been entered back to the driver.
+void tn_empty_cache(tn_gpu *gpu);
+
+// The driver and cuBLAS take device memory of their own. Tries `call` again if there was none.
+#define TN_MAKING_ROOM(gpu, call)                          \
+  __extension__({                                          \
+    tensor_status first = (call);                          \
+    if (first == TENSOR_ERROR_MEMORY) tn_empty_cache(gpu); \
+    first == TENSOR_ERROR_MEMORY ? (call) : first;         \
+  })
+
 tensor_status tn_cuda_allocate(tn_memory *memory);
 void tn_cuda_trim(void);
 

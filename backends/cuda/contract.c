@@ -33,7 +33,11 @@ static tensor_status start_cublas(tn_gpu *gpu) {
   if (gpu->has_cublas) return TENSOR_OK;
   TN_TRY(tn_load_cublas());
   cublasHandle_t handle = gpu->cublas;
-  if (!handle) TN_TRY(cublas_status(tn_nvidia.cublasCreate(&handle)));
+  // It reports a full device under more than one status.
+  if (!handle && tn_nvidia.cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
+    tn_empty_cache(gpu);
+    TN_TRY(cublas_status(tn_nvidia.cublasCreate(&handle)));
+  }
   gpu->cublas = handle;
   TN_TRY(cublas_status(tn_nvidia.cublasSetStream(handle, gpu->stream)));
   // Half floats are summed in float32 all the way.
@@ -184,7 +188,7 @@ static tensor_status multiply_all(const job *self) {
   tn_cursor cursor;
   tn_cursor_seek(&cursor, &outer, 0);
   for (int64_t left = tn_loops_count(&outer); left; left--, tn_cursor_next(&cursor, &outer)) {
-    TN_TRY(multiply(self, cursor.offsets));
+    TN_TRY(TN_MAKING_ROOM(self->gpu, multiply(self, cursor.offsets)));
   }
   return TENSOR_OK;
 }

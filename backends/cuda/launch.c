@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/cuda/allocator.h"
 #include "backends/cuda/compiler.h"
 #include "core/base/arithmetic.h"
 
@@ -56,10 +57,14 @@ static tensor_status find_function(tn_gpu *gpu, tn_kernel kernel, CUfunction *fu
   return TENSOR_OK;
 }
 
-tensor_status tn_launch(tn_gpu *gpu, tn_kernel kernel, int64_t blocks, const tn_words *arguments) {
+static tensor_status launch(tn_gpu *gpu, tn_kernel kernel, int64_t blocks, const tn_words *arguments) {
   CUfunction function;
   TN_TRY(find_function(gpu, kernel, &function));
   unsigned grid = (unsigned)tn_smaller(blocks, (int64_t)gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
   void *parameters[] = {(void *)arguments->words};
   return TN_DRIVER(cuLaunchKernel, function, grid, 1, 1, TN_BLOCK_THREADS, 1, 1, 0, gpu->stream, parameters, NULL);
+}
+
+tensor_status tn_launch(tn_gpu *gpu, tn_kernel kernel, int64_t blocks, const tn_words *arguments) {
+  return TN_MAKING_ROOM(gpu, launch(gpu, kernel, blocks, arguments));
 }

@@ -25,6 +25,7 @@ static void *open_library(const char *file) {
   for (size_t place = 0; !library && place < sizeof roots / sizeof *roots; place++) {
     char path[PATH_MAX];
     if (!roots[place] || snprintf(path, sizeof path, "%s/lib64/%s", roots[place], file) >= (int)sizeof path) continue;
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user names the toolkit, as with LD_LIBRARY_PATH
     library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   }
   return library;
@@ -63,7 +64,15 @@ tensor_status tn_load_driver(void) {
 tensor_status tn_load_nvrtc(void) {
   static const symbol symbols[] = {TN_NVRTC_FUNCTIONS(SYMBOL){0}};
   static _Atomic(bool) is_loaded;
-  return load(&is_loaded, "the CUDA Toolkit's NVRTC", "libnvrtc", CUDA_VERSION / 1000, symbols);
+  if (is_loaded) return TENSOR_OK;
+  TN_TRY(load(&is_loaded, "the CUDA Toolkit's NVRTC", "libnvrtc", CUDA_VERSION / 1000, symbols));
+  // NVRTC opens this by its bare name, and so finds it outside the loader's path only if it is open already.
+  char builtins[64];
+  int major = 0, minor = 0;
+  tn_nvidia.nvrtcVersion(&major, &minor);
+  snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+  open_library(builtins);
+  return TENSOR_OK;
 }
 
 tensor_status tn_load_cublas(void) {

@@ -76,12 +76,13 @@ static void write_source(const void *described, tn_string *source) {
 static void describe_program(const tn_program *program, description *self, int64_t *items) {
   memset(self, 0, offsetof(description, steps) + (size_t)program->length * sizeof self->steps[0]);
   self->length = (uint8_t)program->length;
-  *items++ = tn_item_bytes(program->instructions[program->length - 1].dtype);
+  int64_t result_item = tn_item_bytes(program->instructions[program->length - 1].dtype);
+  for (int operand = 0; operand < TN_MAX_OPERANDS; operand++) items[operand] = result_item;
   for (int place = 0; place < program->length; place++) {
     const tn_instruction *step = &program->instructions[place];
     self->steps[place].kind = step->kind;
     self->steps[place].dtype = step->dtype;
-    if (step->kind == TN_LOAD) *items++ = tn_item_bytes(step->dtype);
+    if (step->kind == TN_LOAD) *++items = tn_item_bytes(step->dtype);
     if (step->kind < TN_CAST) continue;
     self->steps[place].operand_dtype = step->operand_dtype;
     self->steps[place].op = step->op;
@@ -129,7 +130,7 @@ static int64_t choose_packs(description *self, tn_loops *nest, char *const *star
 
 tensor_status tn_map_loops(tn_gpu *gpu, const tn_program *program, tn_loops *nest, char **starts) {
   description self;
-  int64_t items[TN_MAX_OPERANDS] = {0}, count = tn_loops_count(nest), tail = 0;
+  int64_t items[TN_MAX_OPERANDS], count = tn_loops_count(nest), tail = 0;
   describe_program(program, &self, items);
   bool is_transposed = tn_order_elementwise(nest, starts);
   self.has_wide_index = tn_needs_wide_index(nest);

@@ -78,7 +78,7 @@ tensor_status tn_read(tn_tensor *tensor, tn_dtype dtype, void *buffer, size_t by
   tn_tensor *target = tensor_for(&tensor->layout, dtype, buffer, bytes);
   if (target && tn_requires_grad(tensor)) tensor = tn_temporary(tn_tensor_detach(tensor));
   tensor_status status = tn_copy_into(target, tensor);
-  if (status == TENSOR_OK && bytes && tn_data(target) != buffer) memcpy(buffer, tn_data(target), bytes);
+  if (target && status == TENSOR_OK && bytes && tn_data(target) != buffer) memcpy(buffer, tn_data(target), bytes);
   tn_temporaries_release(mark);
   return status;
 }

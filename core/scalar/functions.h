@@ -4,6 +4,15 @@
 
 #include "core/scalar/bits.h"
 
+// An integer in a type whose arithmetic wraps. NVRTC assumes that signed arithmetic does not overflow.
+#define TN_DEFINE_WRAPPING(bits, wide)                              \
+  TN_SCALAR wide tn_wrapping_i##bits(int##bits##_t x) { return x; } \
+  TN_SCALAR wide tn_wrapping_u##bits(uint##bits##_t x) { return x; }
+TN_DEFINE_WRAPPING(8, uint32_t)
+TN_DEFINE_WRAPPING(16, uint32_t)
+TN_DEFINE_WRAPPING(32, uint32_t)
+TN_DEFINE_WRAPPING(64, uint64_t)
+
 // Wraps, so its low bits are right for every width and signedness.
 TN_SCALAR uint64_t tn_integer_power(uint64_t base, uint64_t exponent) {
   uint64_t power = 1;

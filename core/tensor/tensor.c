@@ -122,11 +122,11 @@ void tn_release(tn_tensor *tensor) {
 }
 
 bool tn_is_private(tn_tensor *tensor) {
+  tn_storage *storage = tensor->storage;
   for (tn_tensor *link = tensor; link; link = link->base) {
     if (!tn_reference_is_only(&link->references)) return false;
   }
-  const tn_memory *memory = &tensor->storage->memory;
-  return tn_reference_is_only(&tensor->storage->references) && !memory->borrowed && !memory->read_only;
+  return tn_reference_is_only(&storage->references) && !storage->memory.borrowed && !storage->memory.read_only;
 }
 
 static tn_span address_span(const tn_tensor *tensor) {

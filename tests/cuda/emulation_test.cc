@@ -46,6 +46,14 @@ TEST_F(Emulated, TheCacheIsEmptiedBeforeMemoryIsCalledFull) {
   EXPECT_TRUE(holds_values(tensor_select(megabytes(1), 0, -1), {0}));
 }
 
+TEST_F(Emulated, ALaunchThatFindsNoMemoryIsTriedAgainWithTheCacheEmptied) {
+  tensor_t *x = vector({1, 2});
+  ASSERT_OK(tensor_release(tensor_create(TENSOR_F32, DIMS(1000), device())));
+  DOUBLE(tn_double_fail_next_launch)(CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_GT(counted(TN_DOUBLE_FREES, [&] { EXPECT_OK(tensor_add_into(x, x, x)); }), 0);
+  EXPECT_TRUE(holds_values(x, {2, 4}));
+}
+
 TEST_F(Emulated, AFailedLaunchIsAnErrorThatChangesNothing) {
   tensor_t *x = vector({1, 2});
   DOUBLE(tn_double_fail_next_launch)(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);

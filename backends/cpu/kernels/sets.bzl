@@ -13,7 +13,6 @@ _VECTORISING = [
     "-O3",
     "-fno-trapping-math",  # lets a selection compute both sides
     "-fcx-fortran-rules",  # complex products without a library call
-    "-fwrapv",
     "-Wno-tautological-compare",  # the test for NaN is compiled for integers too
 ]
 

@@ -24,7 +24,7 @@ static void take_option(pTHX_ call *self, SV *key, SV *value) {
   if (!SvPOK(key)) pl_refuse(aTHX_ key, signature->name, "the name of an option");
   STRLEN length;
   const char *name = SvPV_nomg_const(key, length);
-  if (strlen(name) != length) pl_refuse(aTHX_ key, signature->name, "the name of an option");
+  if (!name || strlen(name) != length) pl_refuse(aTHX_ key, signature->name, "the name of an option");
   for (int place = signature->required; place < self->count; place++) {
     if (strNE(name, signature->options[place - signature->required].name)) continue;
     self->arguments[place] = value;

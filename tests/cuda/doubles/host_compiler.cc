@@ -22,7 +22,7 @@ constexpr char kPrelude[] =
 // clang-format off
 constexpr const char *kFlags[] = {
     // A device's language and arithmetic.
-    "-std=c++17", "-nostdinc", "-D__CUDACC__", "-D__CUDACC_RTC__", "-ffp-contract=off", "-fwrapv", "-fno-math-errno",
+    "-std=c++17", "-nostdinc", "-D__CUDACC__", "-D__CUDACC_RTC__", "-ffp-contract=off", "-fno-math-errno",
     "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-Werror=return-type",
     // A call before each access. Of the statics, only __shared__ ones end up zero-filled.
     "-fsanitize=kernel-address,alignment,bounds", "-fno-sanitize-recover=alignment,bounds",

@@ -12,8 +12,7 @@
 using namespace doubles;
 
 struct _nvrtcProgram {  // NOLINT(bugprone-reserved-identifier)
-  std::string source, name;
-  std::string log{'\0'}, cubin{}, ptx{};
+  std::string source, name, log, cubin, ptx;
 };
 
 namespace {
@@ -105,7 +104,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
                                const char *const *, const char *const *) {
   if (!program) return NVRTC_ERROR_INVALID_PROGRAM;
   if (!source || header_count != 0) return NVRTC_ERROR_INVALID_INPUT;
-  *program = new _nvrtcProgram{source, name && *name ? name : "default_program"};
+  *program = new _nvrtcProgram{source, name && *name ? name : "default_program", {'\0'}, {}, {}};
   std::lock_guard lock(mutex);
   programs().insert(*program);
   return NVRTC_SUCCESS;

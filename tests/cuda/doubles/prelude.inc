@@ -55,22 +55,23 @@ TN_DOUBLE_UNARY(sinh) TN_DOUBLE_UNARY(cosh) TN_DOUBLE_UNARY(tanh) TN_DOUBLE_UNAR
 TN_DOUBLE_BINARY(pow) TN_DOUBLE_BINARY(fmod) TN_DOUBLE_BINARY(copysign) TN_DOUBLE_BINARY(hypot)
 TN_DOUBLE_BINARY(atan2) TN_DOUBLE_BINARY(fmin) TN_DOUBLE_BINARY(fmax)
 TN_DOUBLE_MATHS(fma, TN_DOUBLE_XYZ, x, y, z) TN_DOUBLE_MATHS(ldexp, TN_DOUBLE_XN, x, n)
-// clang-format on
 
 #define TN_DOUBLE_CAST(name, From, To) \
   inline To name(From x) { return __builtin_bit_cast(To, x); }
-                            TN_DOUBLE_CAST(__float_as_uint, float, unsigned) TN_DOUBLE_CAST(__float_as_int, float, int)
-                                TN_DOUBLE_CAST(__uint_as_float, unsigned, float)
-                                    TN_DOUBLE_CAST(__int_as_float, int, float)
-                                        TN_DOUBLE_CAST(__double_as_longlong, double, long long)
-                                            TN_DOUBLE_CAST(__longlong_as_double, long long, double)
+TN_DOUBLE_CAST(__float_as_uint, float, unsigned)
+TN_DOUBLE_CAST(__float_as_int, float, int)
+TN_DOUBLE_CAST(__uint_as_float, unsigned, float)
+TN_DOUBLE_CAST(__int_as_float, int, float)
+TN_DOUBLE_CAST(__double_as_longlong, double, long long)
+TN_DOUBLE_CAST(__longlong_as_double, long long, double)
 
-                                                inline unsigned __umulhi(unsigned a, unsigned b) {
+inline unsigned __umulhi(unsigned a, unsigned b) {
   return (unsigned long long)a * b >> 32;
 }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
 }
+// clang-format on
 
 // Threads take turns, so a plain addition is atomic. The overloads are those that CUDA has.
 #define TN_DOUBLE_ATOMIC(T)                 \
