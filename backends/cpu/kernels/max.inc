@@ -1,36 +1,47 @@
 // Maxima and their positions, for one type. NaN is larger than anything, and of equals the first wins.
 
-// The type of a comparison's lanes.
-#define TRUTH JOIN(truth, SUFFIX)
-typedef VECTOR_OF(ITEM, 16) TYPED(lanes);
-typedef __typeof__(((TYPED(lanes)){0} == 0)[0]) TRUTH;
+// The rows' loops are spelled out in vectors, since compilers find these reductions only by luck.
+#define VECTOR TYPED(lanes)
+#define TRUTHS TYPED(truths)
+#define LANES ((int64_t)(VECTOR_BYTES / sizeof(ITEM)))
+typedef VECTOR_OF(ITEM, VECTOR_BYTES) VECTOR;
+typedef __typeof__(((VECTOR){0} == 0)[0]) TYPED(truth);
+typedef VECTOR_OF(TYPED(truth), VECTOR_BYTES) TRUTHS;
 
 INLINE bool TYPED(beats)(ITEM later, ITEM earlier) {
   return (later > earlier) | ((later != later) & (earlier == earlier));
 }
 
-INLINE ITEM TYPED(larger)(ITEM a, ITEM b) { return a > b ? a : b; }
+INLINE VECTOR TYPED(larger)(VECTOR a, VECTOR b) {
+  TRUTHS takes_a = a > b;
+  return (VECTOR)(((TRUTHS)a & takes_a) | ((TRUTHS)b & ~takes_a));
+}
+
+INLINE bool TYPED(any)(TRUTHS truths) {
+  uint64_t words[VECTOR_BYTES / 8], any = 0;
+  memcpy(words, &truths, sizeof words);
+  for (int word = 0; word < VECTOR_BYTES / 8; word++) any |= words[word];
+  return any;
+}
 
 static ITEM TYPED(max_row)(const ITEM *row, int64_t count) {
-  enum { LANES = VECTOR_BYTES / sizeof(ITEM), STRIDE = 4 * LANES };
   ITEM best = row[0];
-  TRUTH has_nan = 0;
-  if (count < STRIDE) {
-    for (int64_t i = 0; i < count; i++) best = TYPED(larger)(row[i], best), has_nan |= row[i] != row[i];
+  bool has_nan = false;
+  if (count < 4 * LANES) {
+    for (int64_t i = 0; i < count; i++) best = row[i] > best ? row[i] : best, has_nan |= row[i] != row[i];
   } else {
-    ITEM bests[LANES];
-    TRUTH nans[LANES] = {0};
-    memcpy(bests, row, sizeof bests);
-    // The last stride overlaps the one before, rather than leaving a tail.
-    for (int64_t start = 0; start < count; start += STRIDE) {
-      const ITEM *x = row + tn_smaller(start, count - STRIDE);
-      _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++) {
-        ITEM a = x[lane], b = x[lane + LANES], c = x[lane + 2 * LANES], d = x[lane + 3 * LANES];
-        bests[lane] = TYPED(larger)(TYPED(larger)(TYPED(larger)(a, b), TYPED(larger)(c, d)), bests[lane]);
-        nans[lane] |= (TRUTH) - ((a != a) | (b != b) | (c != c) | (d != d));
-      }
+    VECTOR bests = *(const VECTOR *)row;
+    TRUTHS nans = {0};
+    // The last four vectors overlap those before, rather than leaving a tail.
+    for (int64_t start = 0; start < count; start += 4 * LANES) {
+      const VECTOR *x = (const VECTOR *)(row + tn_smaller(start, count - 4 * LANES));
+      VECTOR a = x[0], b = x[1], c = x[2], d = x[3];
+      bests = TYPED(larger)(TYPED(larger)(TYPED(larger)(a, b), TYPED(larger)(c, d)), bests);
+      nans |= (a != a) | (b != b) | (c != c) | (d != d);
     }
-    for (int lane = 0; lane < LANES; lane++) best = TYPED(larger)(bests[lane], best), has_nan |= nans[lane];
+    TN_UNROLL
+    for (int lane = 0; lane < LANES; lane++) best = bests[lane] > best ? bests[lane] : best;
+    has_nan = TYPED(any)(nans);
   }
   for (int64_t i = 0; has_nan && best == best; i++) best = row[i];
   return best;
@@ -38,12 +49,10 @@ static ITEM TYPED(max_row)(const ITEM *row, int64_t count) {
 
 // The row is in L1 by now, so a second pass costs less than carrying positions through the first.
 static int64_t TYPED(find)(const ITEM *row, int64_t count, ITEM value) {
-  enum { STRIDE = 4 * VECTOR_BYTES / sizeof(ITEM) };
   int64_t position = 0;
-  for (; value == value && position + STRIDE <= count; position += STRIDE) {
-    TRUTH found = 0;
-    _Pragma("GCC unroll 4") for (int i = 0; i < STRIDE; i++) found |= (TRUTH) - (row[position + i] == value);
-    if (found) break;
+  for (; value == value && position + 4 * LANES <= count; position += 4 * LANES) {
+    const VECTOR *x = (const VECTOR *)(row + position);
+    if (TYPED(any)((x[0] == value) | (x[1] == value) | (x[2] == value) | (x[3] == value))) break;
   }
   while (position < count - 1 && row[position] != value && row[position] == row[position]) position++;
   return position;
@@ -108,6 +117,8 @@ static void JOIN(TYPED(argmax), merge)(tn_partials earlier, tn_partials later, i
   }
 }
 
-#undef TRUTH
+#undef VECTOR
+#undef TRUTHS
+#undef LANES
 #undef ITEM
 #undef SUFFIX
