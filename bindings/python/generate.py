@@ -23,7 +23,7 @@ PREAMBLE = f'''"""{table.BANNER}"""
 from __future__ import annotations
 
 from . import _native as native
-from ._base import TensorBase
+from ._base import Base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def module(ops: list[Op]) -> Iterator[str]:
     yield f"__all__ = {[op.name for op in ops]}"
     for op in ops:
         yield from ("", "", *definition(op, is_method=False))
-    yield "\n\nclass Methods(TensorBase):\n    __slots__ = ()"
+    yield "\n\nclass Methods(Base):"
     for op in ops:
         if op.is_method and op.typing != "select":
             yield from ("", *(f"    {line}" for line in definition(op, is_method=True)))

@@ -35,14 +35,6 @@ static PyObject *set_error_classes(PyObject *Py_UNUSED(module), PyObject *classe
   return error_classes ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *set_tensor_class(PyObject *Py_UNUSED(module), PyObject *class) {
-  if (!PyType_Check(class) || !PyType_IsSubtype((PyTypeObject *)class, py_base_type)) {
-    return PyErr_Format(PyExc_TypeError, "%R is no subclass of TensorBase", class);
-  }
-  py_tensor_type = (PyTypeObject *)Py_NewRef(class);
-  Py_RETURN_NONE;
-}
-
 static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *object) {
   tensor_t *handle = py_wrap_buffer(object, "from_numpy");
   return handle ? py_from_handle(handle) : NULL;
@@ -58,13 +50,12 @@ static PyObject *device_name(PyObject *Py_UNUSED(module), PyObject *device) {
 bool py_add_native_parts(PyObject *module) {
   static PyMethodDef functions[] = {
       {"set_error_classes", set_error_classes, METH_O, NULL},
-      {"set_tensor_class", set_tensor_class, METH_O, NULL},
       {"from_buffer", from_buffer, METH_O, NULL},
       {"from_lists", py_from_lists, METH_VARARGS, NULL},
       {"device_name", device_name, METH_O, NULL},
       {NULL, NULL, 0, NULL},
   };
-  py_tensor_type = py_base_type = (PyTypeObject *)py_make_base_type();
-  return py_base_type && PyModule_AddObjectRef(module, "TensorBase", (PyObject *)py_base_type) == 0 &&
+  py_tensor_type = (PyTypeObject *)py_make_tensor_type();
+  return py_tensor_type && PyModule_AddObjectRef(module, "Tensor", (PyObject *)py_tensor_type) == 0 &&
          PyModule_AddFunctions(module, functions) == 0;
 }

@@ -35,17 +35,14 @@ typedef struct {
   PyObject *weak_references;
 } py_tensor;
 
-extern PyTypeObject *py_base_type;    // TensorBase
-extern PyTypeObject *py_tensor_type;  // its subclass in Python, of which every tensor is
+extern PyTypeObject *py_tensor_type;
 
-PyObject *py_make_base_type(void);
+PyObject *py_make_tensor_type(void);
 
 // Takes over the handle. NULL raises the last error, and tensor_none() gives None.
 PyObject *py_from_handle(tensor_t *handle);
 
-static inline bool py_is_tensor(PyObject *object) {
-  return Py_TYPE(object) == py_tensor_type || PyType_IsSubtype(Py_TYPE(object), py_base_type);
-}
+static inline bool py_is_tensor(PyObject *object) { return Py_IS_TYPE(object, py_tensor_type); }
 
 static inline tensor_t *py_handle(PyObject *tensor) { return ((py_tensor *)tensor)->handle; }
 

@@ -1,9 +1,10 @@
-// TensorBase: the object that holds a handle, and the operators, which are too hot to go through Python code.
+// The object that holds a handle, and the operators, which are too hot to go through Python code. _tensor.py adds the
+// rest.
 #include "bindings/python/native/native.h"
 
 #include <structmember.h>
 
-PyTypeObject *py_base_type, *py_tensor_type;
+PyTypeObject *py_tensor_type;
 
 PyObject *py_from_handle(tensor_t *handle) {
   if (!handle) return py_raise();
@@ -21,7 +22,7 @@ static void deallocate(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   if (((py_tensor *)self)->weak_references) PyObject_ClearWeakRefs(self);
   tensor_release(py_handle(self));
-  ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+  PyObject_Free(self);
   Py_DECREF(type);
 }
 
@@ -148,7 +149,7 @@ static PyObject *represent(PyObject *self) {
   }
 }
 
-PyObject *py_make_base_type(void) {
+PyObject *py_make_tensor_type(void) {
   static PyGetSetDef attributes[] = {{"shape", get_layout, NULL, "The size of each axis.", NULL}, {0}};
   static PyMemberDef members[] = {
       {"__weaklistoffset__", T_PYSSIZET, offsetof(py_tensor, weak_references), READONLY, NULL}, {0}};
@@ -183,7 +184,6 @@ PyObject *py_make_base_type(void) {
       {Py_bf_releasebuffer, py_release_export},
       {0},
   };
-  static PyType_Spec spec = {"tenuto._native.TensorBase", sizeof(py_tensor), 0,
-                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  static PyType_Spec spec = {"tenuto.Tensor", sizeof(py_tensor), 0, Py_TPFLAGS_DEFAULT, slots};
   return PyType_FromSpec(&spec);
 }

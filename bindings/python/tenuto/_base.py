@@ -1,5 +1,5 @@
-"""The extension's class, in a module of its own so that _base.pyi can describe it."""
+"""Stands in for the extension's class while the methods for it are written. _base.pyi says what that has."""
 
-from ._native import TensorBase
 
-__all__ = ["TensorBase"]
+class Base:
+    pass

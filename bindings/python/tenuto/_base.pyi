@@ -5,7 +5,7 @@ from typing import Any, Self
 from ._tensor import Tensor
 from ._typing import Operand
 
-class TensorBase:
+class Base:
     @property
     def shape(self) -> tuple[int, ...]: ...
     def stride(self) -> tuple[int, ...]: ...

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 class Tensor(Methods):
     """A strided view of elements, through which gradients can flow. Make one with tenuto.tensor."""
 
-    __slots__ = ()
-    __module__ = "tenuto"
     __array_priority__ = 1000  # so that array + tensor comes here, and keeps its gradient
 
     @property
@@ -178,4 +176,9 @@ class Tensor(Methods):
         return self.abs()
 
 
-native.set_tensor_class(Tensor)
+# The methods move to the extension's own class: a subclass's objects cost more to make and free.
+if not TYPE_CHECKING:
+    for _name, _member in {**vars(Methods), **vars(Tensor)}.items():
+        if _name not in ("__dict__", "__module__", "__weakref__"):
+            setattr(native.Tensor, _name, _member)
+    Tensor = native.Tensor

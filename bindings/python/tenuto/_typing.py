@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
-from ._base import TensorBase
+from ._base import Base
 from ._dtypes import DType
 
 
@@ -14,7 +14,7 @@ class Array(Protocol):
 
 
 Number: TypeAlias = bool | int | float | complex
-Operand: TypeAlias = TensorBase | Number | Array
+Operand: TypeAlias = Base | Number | Array
 Shape: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int] | None
 DTypeLike: TypeAlias = DType | str | None
