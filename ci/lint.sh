@@ -34,7 +34,11 @@ tidy() {
   for include in environment/{openblas,gtest,python,perl,perl_core} cuda/include; do flags+=(-isystem "$external/$include"); done
   [[ $(uname -m) == x86_64 ]] && flags+=(-march=x86-64-v3)
   local without=()
-  [[ -e $PYTHONPATH/../libtenuto_cuda.so ]] || without=(':!backends/cuda' ':!tests/cuda')
+  if [[ -e $TENUTO_PREFIX/lib/libtenuto_cuda.so ]]; then
+    bazel build //tests/cuda/doubles:prelude 2>/dev/null || return
+  else
+    without=(':!backends/cuda' ':!tests/cuda')
+  fi
   files '*.c' '*.cc' "${without[@]}" |
     xargs -P "$(nproc)" -I FILE "$linters/clang-tidy" --quiet FILE -- "${flags[@]}" 2>&1 | sed '/ warnings* generated/d'
 }

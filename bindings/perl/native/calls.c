@@ -24,10 +24,10 @@ static void take_option(pTHX_ call *self, SV *key, SV *value) {
   if (!SvPOK(key)) pl_refuse(aTHX_ key, signature->name, "the name of an option");
   STRLEN length;
   const char *name = SvPV_nomg_const(key, length);
-  if (!name || strlen(name) != length) pl_refuse(aTHX_ key, signature->name, "the name of an option");
-  for (int place = signature->required; place < self->count; place++) {
-    if (strNE(name, signature->options[place - signature->required].name)) continue;
-    self->arguments[place] = value;
+  if (strlen(name) != length) pl_refuse(aTHX_ key, signature->name, "the name of an option");
+  for (int option = 0; option < MAX_OPTIONS && signature->options[option].name; option++) {
+    if (strNE(name, signature->options[option].name)) continue;
+    self->arguments[signature->required + option] = value;
     if (strEQ(name, "dtype")) self->has_dtype = SvOK(value);
     return;
   }
