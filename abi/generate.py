@@ -99,9 +99,9 @@ def entry_point(form: Form) -> Iterator[str]:
     yield f"  tn_tensor *inputs[] = {{{', '.join(f'tn_resolve({x.name})' for x in op.inputs) or 'NULL'}}};"
     if op.options:
         plain = ", ".join(f".{option.name} = {option.name}" for option in op.options if not taking(option))
-        yield f"  tn_{op.rule}_options options = {{{plain or 0}}};"
+        yield f"  {op.options_type} options = {{{plain or 0}}};"
     checks = " && ".join(filter(None, map(taking, op.options))) or "true"
-    row, rest = f"&tn_ops[TN_OP_ID_{op.name.upper()}]", f"inputs, {'&options' if op.options else 'NULL'}"
+    row, rest = f"&tn_ops[{op.constant}]", f"inputs, {'&options' if op.options else 'NULL'}"
     if into:
         applied = f"tn_apply_into({row}, tn_resolve(destination), {rest})"
         yield f'  return tn_finish("{op.name}", {checks} ? {applied} : tn_error_status());\n}}'

@@ -49,7 +49,7 @@ def source(ops: list[table.Op], kernel_files: list[Path]) -> Iterator[str]:
     for op in ops:
         for dtype in filter(op.kernel_for, table.DTYPES):
             name = f"tn_{op.name}_{dtype.suffix}"
-            place = f"[TN_OP_ID_{op.name.upper()}][{dtype.constant}]"
+            place = f"[{op.constant}][{dtype.constant}]"
             yield f'  {place} = {{"{name}", {len(op.inputs)}, {literal(with_callees(name))}}},'
     yield "};\nconst tn_function_source tn_cast_sources[TN_DTYPE_COUNT][TN_DTYPE_COUNT] = {"
     for a in table.DTYPES:

@@ -13,8 +13,7 @@ static inline int64_t tn_magnitude(int64_t a) { return a < 0 ? -a : a; }
 static inline int64_t tn_divide_up(int64_t count, int64_t size) { return count / size + (count % size != 0); }
 static inline int64_t tn_round_up(int64_t count, int64_t size) { return tn_divide_up(count, size) * size; }
 
-// These return false where the result does not fit.
-static inline bool tn_checked_add(int64_t a, int64_t b, int64_t *sum) { return !__builtin_add_overflow(a, b, sum); }
+// Returns false where the product does not fit.
 static inline bool tn_checked_multiply(int64_t a, int64_t b, int64_t *product) {
   return !__builtin_mul_overflow(a, b, product);
 }

@@ -60,8 +60,7 @@ static tensor_status check_buffer(const tn_layout *layout, tn_dtype dtype, const
 static tn_tensor *tensor_for(const tn_layout *shape, tn_dtype dtype, const void *buffer, size_t bytes) {
   if (check_buffer(shape, dtype, buffer, bytes) != TENSOR_OK) return NULL;
   tn_layout layout;
-  tn_layout_copy(&layout, shape);
-  (void)tn_layout_row_major(&layout);
+  tn_layout_row_major_like(&layout, shape);
   if (!bytes || !is_aligned(buffer, dtype)) return tn_temporary(tn_tensor_on_host(&layout, dtype));
   tn_memory memory = {.data = (char *)buffer, .bytes = bytes, .borrowed = true};
   return tn_temporary(tn_tensor_over(&memory, &layout, dtype));

@@ -22,8 +22,7 @@ static tensor_status copy_within_device(const tn_tensor *to, const tn_tensor *fr
 
 static tn_tensor *row_major_like(const tn_tensor *x, tensor_device_t device) {
   tn_layout layout;
-  tn_layout_copy(&layout, &x->layout);
-  (void)tn_layout_row_major(&layout);
+  tn_layout_row_major_like(&layout, &x->layout);
   return tn_temporary(tn_tensor_new(&layout, x->dtype, device));
 }
 

@@ -100,8 +100,7 @@ def header(ops: list[Op]) -> Iterator[str]:
     yield "// X(op, dtype, function, the result's type, each operand's type)"
     for count, name in enumerate(("UNARY", "BINARY", "TERNARY"), 1):
         rows = [
-            [f"TN_OP_ID_{op.name.upper()}", dtype.constant, f"tn_{op.name}_{dtype.suffix}"]
-            + [kind.c_type for kind in types(op, dtype)]
+            [op.constant, dtype.constant, f"tn_{op.name}_{dtype.suffix}"] + [kind.c_type for kind in types(op, dtype)]
             for op, dtype, kernel in kernels
             if len(op.inputs) == count and kernel != op.inputs[0].name
         ]

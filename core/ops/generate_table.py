@@ -22,14 +22,6 @@ SYMBOLS = {
 TRAIT_FIELDS = {"pointwise": "is_pointwise", "reads_conjugates": "reads_conjugates", "casts_freely": "casts_freely"}
 
 
-def constant(op: Op) -> str:
-    return f"TN_OP_ID_{op.name.upper()}"
-
-
-def options_type(op: Op) -> str:
-    return f"tn_{op.rule}_options"
-
-
 def value_index(op: Op, name: str) -> str:
     inputs = [argument.name for argument in op.inputs]
     if name in inputs:
@@ -47,7 +39,7 @@ def formula_terms(op: Op, formula: str, ops: list[Op]) -> list[str]:
         if (name, len(nodes)) not in elementwise:
             raise TableError(f"{op.name}: its gradient uses {name}, which is no elementwise operation")
         operands = ", ".join(str(place(node)) for node in nodes)
-        return f"{{TN_TERM_OP, {constant(elementwise[name, len(nodes)])}, {{{operands}}}, 0}}"
+        return f"{{TN_TERM_OP, {elementwise[name, len(nodes)].constant}, {{{operands}}}, 0}}"
 
     def term(node: ast.expr) -> str:
         match node:
@@ -74,12 +66,11 @@ def formula_terms(op: Op, formula: str, ops: list[Op]) -> list[str]:
 
 
 def options_structs(ops: list[Op]) -> Iterator[str]:
-    """Operations that share a rule share its struct."""
     structs: dict[str, str] = {}
     for op in (op for op in ops if op.options):
         lists_first = sorted(op.options, key=lambda option: option.type not in table.LIST_TYPES)
         fields = " ".join(f"{FIELD_TYPES[option.type]} {option.name};" for option in lists_first)
-        if structs.setdefault(options_type(op), fields) != fields:
+        if structs.setdefault(op.options_type, fields) != fields:
             raise TableError(f"{op.name}: its options differ from those of others with the rule {op.rule}")
     for name, fields in structs.items():
         yield f"typedef struct {{ {fields} }} {name};"
@@ -104,13 +95,13 @@ def callers(op: Op) -> Iterator[str]:
     parameters = ", ".join(map(declared, op.arguments))
     inputs = ", ".join(argument.name for argument in op.inputs) or "NULL"
     fields = ", ".join(f".{option.name} = {option.name}" for option in op.options)
-    rest = f"(tn_tensor *[TN_MAX_INPUTS]){{{inputs}}}, " + (f"&({options_type(op)}){{{fields}}}" if fields else "NULL")
+    rest = f"(tn_tensor *[TN_MAX_INPUTS]){{{inputs}}}, " + (f"&({op.options_type}){{{fields}}}" if fields else "NULL")
     yield f"static inline tn_tensor *tn_{op.name}({parameters}) {{"
-    yield f"  return tn_temporary(tn_apply(&tn_ops[{constant(op)}], {rest}));"
+    yield f"  return tn_temporary(tn_apply(&tn_ops[{op.constant}], {rest}));"
     yield "}"
     if op.has_into:
         yield f"static inline tensor_status tn_{op.name}_into(tn_tensor *destination, {parameters}) {{"
-        yield f"  return tn_apply_into(&tn_ops[{constant(op)}], destination, {rest});"
+        yield f"  return tn_apply_into(&tn_ops[{op.constant}], destination, {rest});"
         yield "}"
 
 
@@ -138,7 +129,7 @@ def fields(op: Op, ops: list[Op]) -> Iterator[str]:
     yield f".input_count = {len(op.inputs)}"
     yield f".dtypes = {dtype_set(filter(op.takes, table.DTYPES))}"
     if op.options:
-        yield f".options_bytes = sizeof({options_type(op)})"
+        yield f".options_bytes = sizeof({op.options_type})"
         yield f".list_count = {sum(option.type in table.LIST_TYPES for option in op.options)}"
     yield f".compose = tn_{op.run}_compose" if op.kind == "composite" else f".rule = tn_{op.rule}_rule"
     if op.kind in ("elementwise", "primitive"):
@@ -163,7 +154,7 @@ def source(ops: list[Op]) -> Iterator[str]:
     yield '#include "core/ops/table.h"'
     yield "const tn_op tn_ops[TN_OP_COUNT] = {"
     for op in ops:
-        yield f"  [{constant(op)}] = {{"
+        yield f"  [{op.constant}] = {{"
         yield from (f"    {field}," for field in fields(op, ops))
         yield "  },"
     yield "};"
@@ -172,7 +163,7 @@ def source(ops: list[Op]) -> Iterator[str]:
 def ids(ops: list[Op]) -> Iterator[str]:
     yield f"// {table.BANNER}"
     yield "#pragma once"
-    yield f"enum {{ {', '.join(map(constant, ops))}, TN_OP_COUNT }};"
+    yield f"enum {{ {', '.join(op.constant for op in ops)}, TN_OP_COUNT }};"
     yield f"#define TN_TABLE_DIGEST {zlib.crc32(repr([(op.name, op.kernels) for op in ops]).encode()):#x}ULL"
 
 

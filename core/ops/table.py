@@ -92,6 +92,15 @@ class Op:
     operator: str | None = None
 
     @property
+    def constant(self) -> str:
+        return f"TN_OP_ID_{self.name.upper()}"
+
+    @property
+    def options_type(self) -> str:
+        """Operations that share a rule share its struct."""
+        return f"tn_{self.rule}_options"
+
+    @property
     def inputs(self) -> list[Argument]:
         return [argument for argument in self.arguments if argument.type == "Tensor"]
 

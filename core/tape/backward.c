@@ -36,8 +36,7 @@ static tensor_status check_upstream(const tn_tensor *output, const tn_tensor *up
 static tn_tensor *first_gradient(const tn_tensor *output, tn_tensor *upstream) {
   if (upstream && !upstream->is_number && upstream->dtype == output->dtype) return tn_retain(upstream);
   tn_layout layout;
-  tn_layout_copy(&layout, &output->layout);
-  (void)tn_layout_row_major(&layout);
+  tn_layout_row_major_like(&layout, &output->layout);
   size_t mark = tn_temporaries_mark();
   tn_tensor *grad = tn_temporary(tn_tensor_new(&layout, output->dtype, tn_device(output)));
   grad = tn_copy_into(grad, upstream ? upstream : tn_integer(1)) == TENSOR_OK ? tn_retain(grad) : NULL;

@@ -53,6 +53,7 @@ static tensor_status fill_entry(tn_entry *entry, const tn_call *call, tn_tensor 
   entry->op = call->op;
   entry->operand_dtype = call->operand_dtype;
   if (call->options) copy_with_lists(call->op, call->options, entry->options);
+  // Decided in the same pass as the edges: another thread may freeze or thaw an input, and the two have to agree.
   unsigned values = 0;
   for (int place = 0; place < call->op->input_count; place++) {
     if (!tn_input_needs_gradient(call, place)) continue;

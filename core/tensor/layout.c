@@ -35,6 +35,11 @@ tensor_status tn_layout_row_major(tn_layout *layout) {
   return TENSOR_OK;
 }
 
+void tn_layout_row_major_like(tn_layout *layout, const tn_layout *shape) {
+  tn_layout_copy(layout, shape);
+  (void)tn_layout_row_major(layout);
+}
+
 tensor_status tn_layout_of_shape(tn_layout *layout, tn_list shape) {
   layout->rank = shape.length;
   for (int axis = 0; axis < shape.length; axis++) {

@@ -70,6 +70,9 @@ tensor_status tn_layout_count(tn_layout *layout);
 // The same, and lays the elements out in row-major order from offset 0.
 tensor_status tn_layout_row_major(tn_layout *layout);
 
+// A row-major layout of the shape of another, whose count is known to fit.
+void tn_layout_row_major_like(tn_layout *layout, const tn_layout *shape);
+
 // A row-major layout of a caller's shape.
 tensor_status tn_layout_of_shape(tn_layout *layout, tn_list shape);
 
