@@ -42,7 +42,17 @@ static int write_body(const tn_program_description *self, tn_string *source) {
   return constants;
 }
 
+static bool looks_at_signs(const tn_program_description *self) {
+  for (int i = 0; i < self->length; i++) {
+    int op = self->steps[i].op;
+    if (self->steps[i].kind == TN_COMPUTE && (op == TN_OP_ID_SIGNBIT || op == TN_OP_ID_COPYSIGN)) return true;
+  }
+  return false;
+}
+
 void tn_print_program(tn_string *source, const tn_program_description *self) {
+  // The conversions of halves.cuh lose a NaN's sign.
+  if (looks_at_signs(self)) tn_print(source, "#undef tn_widen_f16\n#undef tn_narrow_f16\n#undef tn_narrow_bf16\n");
   for (int i = 0; i < self->length; i++) {
     if (function_of(self, i)) tn_print(source, "%s", function_of(self, i)->definition);
   }

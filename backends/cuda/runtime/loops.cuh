@@ -1,4 +1,5 @@
 // A nest of loops as a kernel gets it. The plug-in has defined Index as a 32-bit or a 64-bit integer.
+#include "backends/cuda/runtime/halves.cuh"
 
 enum { BLOCK_THREADS = 256 };
 
