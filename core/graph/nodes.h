@@ -55,7 +55,8 @@ typedef enum __attribute__((packed)) {
   TN_NODE_FUSED,
 } tn_node_kind;
 
-// What a random node does, as its `reduction`. The state is its output, or its input.
+// What a random node does, as its `reduction`. One that sets the state has that as its input. One that gets it has it
+// as its output, and then moves on by as many counts as its input says, if it has one.
 enum { TN_DRAWS, TN_GETS_STATE, TN_SETS_STATE };
 
 // A primitive's other arguments. Their bytes are compared, so there is no padding.

@@ -184,9 +184,8 @@ static tensor_status draw(const tn_draw *wanted, const tn_tensor *output) {
                 NULL, NULL, output);
 }
 
-tensor_status tn_record_random_state(const tn_tensor *new_state, const tn_tensor *output) {
-  return record((tn_node){TN_NODE_RANDOM, .settings.reduction = new_state ? TN_SETS_STATE : TN_GETS_STATE}, new_state,
-                NULL, output);
+tensor_status tn_record_random_state(int action, const tn_tensor *input, const tn_tensor *output) {
+  return record((tn_node){TN_NODE_RANDOM, .settings.reduction = action}, input, NULL, output);
 }
 
 static tensor_status transfer(const tn_tensor *to, const tn_tensor *from) {

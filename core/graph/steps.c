@@ -73,7 +73,9 @@ static tensor_status run_fused(const tn_node *node, operands *held) {
 
 static tensor_status use_random_state(const tn_settings *with, const tn_tensor *input, const tn_tensor *output) {
   switch (with->reduction) {
-    case TN_GETS_STATE: *(tn_random_state *)tn_data(output) = tn_get_random_state(); return TENSOR_OK;
+    case TN_GETS_STATE:
+      *(tn_random_state *)tn_data(output) = tn_take_counts(input == output ? 0 : *(const uint64_t *)tn_data(input));
+      return TENSOR_OK;
     case TN_SETS_STATE: tn_set_random_state(*(const tn_random_state *)tn_data(input)); return TENSOR_OK;
     default: return tn_draw_next(&(tn_draw){.is_normal = with->flag, .precision = with->precision}, output);
   }

@@ -51,8 +51,8 @@ tn_tensor *tn_stand_in_for(tn_tracer *trace, tn_tensor *tensor);
 // A source with a new buffer, like `model` but for any gradient.
 tn_tensor *tn_trace_source(tn_tracer *trace, tn_source_kind kind, int32_t input, const tn_tensor *model);
 
-// Adds a node that sets the random state or, given NULL, one that writes it to `output`. Both are dense, on the CPU.
-tensor_status tn_record_random_state(const tn_tensor *new_state, const tn_tensor *output);
+// Adds a node of TN_GETS_STATE or TN_SETS_STATE. Its tensors are dense, on the CPU.
+tensor_status tn_record_random_state(int action, const tn_tensor *input, const tn_tensor *output);
 
 // ---- For the recorder ----
 

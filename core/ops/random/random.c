@@ -23,6 +23,10 @@ static _Atomic(uint64_t) current_seed, counter;
 
 tn_random_state tn_get_random_state(void) { return (tn_random_state){current_seed, counter}; }
 
+tn_random_state tn_take_counts(uint64_t counts) {
+  return (tn_random_state){current_seed, atomic_fetch_add(&counter, counts)};
+}
+
 void tn_set_random_state(tn_random_state state) {
   current_seed = state.seed;
   counter = state.counter;
@@ -61,9 +65,19 @@ __attribute__((constructor)) static void start_sequence(void) {
 tn_tensor *tn_random_state_tensor(void) {
   tn_tensor *tensor = tn_empty(TN_LIST(2), TN_I64, TENSOR_CPU);
   if (!tensor) return NULL;
-  if (tn_trace_now()) return tn_record_random_state(NULL, tensor) == TENSOR_OK ? tensor : NULL;
+  if (tn_trace_now()) return tn_record_random_state(TN_GETS_STATE, NULL, tensor) == TENSOR_OK ? tensor : NULL;
   *(tn_random_state *)tn_data(tensor) = tn_get_random_state();
   return tensor;
+}
+
+tn_tensor *tn_reserve_counts(uint64_t counts) {
+  tn_tensor *state = tn_empty(TN_LIST(2), TN_I64, TENSOR_CPU);
+  if (!state) return NULL;
+  if (!tn_trace_now()) return *(tn_random_state *)tn_data(state) = tn_take_counts(counts), state;
+  tn_tensor *wanted = tn_temporary(tn_tensor_on_host(&(tn_layout){.count = 1}, TN_U64));
+  if (!wanted) return NULL;
+  *(uint64_t *)tn_data(wanted) = counts;
+  return tn_record_random_state(TN_GETS_STATE, wanted, state) == TENSOR_OK ? state : NULL;
 }
 
 static tensor_status check_state(const tn_tensor *tensor) {
@@ -80,7 +94,7 @@ tensor_status tn_read_random_state(tn_tensor *tensor, tn_random_state *state) {
 
 static tensor_status record_new_state(tn_tensor *state) {
   tn_tensor *unread = state ? tn_empty(TN_LIST(2), TN_I64, TENSOR_CPU) : NULL;
-  return unread ? tn_record_random_state(state, unread) : tn_failure();
+  return unread ? tn_record_random_state(TN_SETS_STATE, state, unread) : tn_failure();
 }
 
 tensor_status tn_go_on_from(tn_tensor *state) {
