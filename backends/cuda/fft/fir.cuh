@@ -8,7 +8,7 @@ struct Arguments {
 };
 
 // Neighbouring threads read neighbouring samples and the same tap, so the first-level cache serves nearly every load.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_fir(const Arguments arguments) {
   Index stride = (Index)gridDim.x * BLOCK_THREADS;
   for (Index position = (Index)blockIdx.x * BLOCK_THREADS + threadIdx.x; position < arguments.total;
        position += stride) {

@@ -16,7 +16,7 @@ enum { IN_C, IN_A, IN_B };
 // A block makes a square of c, and each thread a small square within it.
 enum { THREADS_ACROSS = 16, EACH = 4, SIDE = THREADS_ACROSS * EACH, TILE_DEPTH = 16 };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_integer_product(const Arguments arguments) {
   __shared__ Working of_a[SIDE][TILE_DEPTH + 1], of_b[TILE_DEPTH][SIDE];
   int64_t m = arguments.m, n = arguments.n, across = (n + SIDE - 1) / SIDE, down = (m + SIDE - 1) / SIDE;
   int x = threadIdx.x % THREADS_ACROSS, y = threadIdx.x / THREADS_ACROSS;

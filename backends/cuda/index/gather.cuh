@@ -44,7 +44,7 @@ TN_SCALAR void put(Unit *target, Unit value) { *target = value; }
 #endif
 
 // Positions, and then units, are loaded with no branch between them: one that is skipped loads some other instead.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_gather(const Arguments arguments) {
   constexpr int PER_BLOCK = IN_FLIGHT * BLOCK_THREADS;
   Index count = (Index)arguments.count, stride = (Index)gridDim.x * PER_BLOCK;
   for (Index first = (Index)blockIdx.x * PER_BLOCK + (Index)threadIdx.x; first < count; first += stride) {

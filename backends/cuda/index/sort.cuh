@@ -81,7 +81,7 @@ TN_SCALAR void merge_slots(const Entry *tile, Runs<int> runs, int skipped, Entry
 #ifdef MERGES
 
 // A block gives one tile of a merged run, from just the entries that go into it.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_sort(const Arguments arguments) {
   constexpr int PROBES = 8;
   __shared__ Entry tile[PADDED_TILE];
   __shared__ Runs<Index> rests[2];  // of the runs, before and after the tile
@@ -156,7 +156,7 @@ TN_SCALAR void sort_slots(Entry *tile, int width, int kept) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_sort(const Arguments arguments) {
   __shared__ Entry tile[PADDED_TILE];
   const Lines &lines = arguments.lines;
   Index bands = lines.bands();

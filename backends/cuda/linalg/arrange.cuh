@@ -30,7 +30,7 @@ TN_SCALAR void permute(const tn_step &s, Index matrix) {
 }
 
 // A thread takes an element of `to`, whose adjacent ones go to adjacent threads.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const tn_step s) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_arrange(const tn_step s) {
   Index each = s.rows * s.columns, stride = (Index)gridDim.x * BLOCK_THREADS;
   bool is_column_major = s.to.row_step < s.to.column_step;
   for (Index i = (Index)blockIdx.x * BLOCK_THREADS + threadIdx.x; i < s.batch * each; i += stride) {

@@ -39,7 +39,7 @@ TN_SCALAR void run_pack(const Arguments &arguments, const Index *offsets) {
 }
 
 // The innermost loop steps over packs.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_map(const Arguments arguments) {
   Index first = (Index)blockIdx.x * BLOCK_THREADS + (Index)threadIdx.x, count = (Index)arguments.count;
   for (Index pack = first; pack < count; pack += (Index)gridDim.x * BLOCK_THREADS) {
     Index offsets[OPERANDS] = {};
@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const 
 // through shared memory, so that every access to global memory is coalesced.
 enum { SIDE = 32, ROWS_AT_ONCE = BLOCK_THREADS / SIDE };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_map(const Arguments arguments) {
   // The extra column puts the elements of a column in different banks.
 #define DECLARE(operand, Item, access) __shared__ Item tile##operand[access == STAGED ? SIDE : 1][SIDE + 1];
 #define AT(operand, Item, row, column)                                            \

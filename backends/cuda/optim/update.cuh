@@ -36,7 +36,7 @@ TN_SCALAR void update(const Arguments &arguments, Index at) {
   if (HAS_MASTER) *(Reals *)(arguments.master + at) = master;
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_update(const Arguments arguments) {
   const Index first = (Index)blockIdx.x * BLOCK_THREADS + threadIdx.x, stride = (Index)gridDim.x * BLOCK_THREADS;
   for (Index pack = first; pack < arguments.packs; pack += stride) update<WIDTH>(arguments, pack * WIDTH);
   for (Index at = arguments.packs * WIDTH + first; at < arguments.count; at += stride) update<1>(arguments, at);

@@ -8,7 +8,7 @@ struct Arguments {
   Loops<DEPTH, 2> blocks;
 };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_expand(const Arguments arguments) {
   Index stride = (Index)gridDim.x * BLOCK_THREADS;
   for (Index i = (Index)blockIdx.x * BLOCK_THREADS + threadIdx.x; i < arguments.count; i += stride) {
     Index offsets[2] = {};

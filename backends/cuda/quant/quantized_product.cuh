@@ -11,7 +11,7 @@ struct Arguments {
 
 enum { WARP = 32, WARPS = BLOCK_THREADS / WARP };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_quantized_product(const Arguments arguments) {
   Index tasks = (arguments.m + ROWS - 1) / ROWS * arguments.n, stride = (Index)gridDim.x * WARPS;
   int lane = threadIdx.x % WARP;
   for (Index task = (Index)blockIdx.x * WARPS + threadIdx.x / WARP; task < tasks; task += stride) {

@@ -6,7 +6,7 @@ struct Arguments {
   uint64_t seed, counter;
 };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_random(const Arguments arguments) {
   constexpr int per_count = sizeof(tn_random_block) / sizeof(Output);
   int64_t stride = (int64_t)gridDim.x * BLOCK_THREADS;
   for (int64_t step = (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x; step * per_count < arguments.count;

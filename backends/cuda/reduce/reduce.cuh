@@ -81,7 +81,7 @@ TN_SCALAR Partial eight_elements(const Arguments &arguments, const Index *kept, 
                  combine(combine(loaded[4], loaded[5]), combine(loaded[6], loaded[7])));
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_reduce(const Arguments arguments) {
   int thread = threadIdx.x, group = (int)arguments.group, spacing = (int)arguments.spacing;
   int member = thread / spacing % group, own_output = thread % spacing + thread / (spacing * group);
   Index outputs = (Index)arguments.outputs, per_block = BLOCK_THREADS / group;

@@ -41,7 +41,7 @@ TN_SCALAR void scan_tile(Working *tile, int width, Working &carry) {
   write_own_slots(tile, items);
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_kernel(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_scan(const Arguments arguments) {
   __shared__ Working tile[PADDED_TILE];
   const Lines &lines = arguments.lines;
   Index bands = lines.bands(), parts = (Index)arguments.parts, count = (Index)lines.count;

@@ -2,8 +2,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "backends/cuda/runtime/disk_cache.h"
+
+#define LANGUAGE "--std=c++17"
+// Only the source decides where a multiplication and an addition fuse, as on the CPU.
+#define ARITHMETIC "--fmad=false"
 
 typedef struct {
   bool is_exact;  // a cubin for this very GPU, or else PTX for the driver to finish
@@ -46,8 +51,7 @@ static tensor_status report_log(nvrtcProgram program) {
 }
 
 static tensor_status build(nvrtcProgram program, const target *chosen, tn_string *image) {
-  // Only the source decides where a multiplication and an addition fuse, as on the CPU.
-  const char *options[] = {chosen->option, "--std=c++17", "--fmad=false"};
+  const char *options[] = {chosen->option, LANGUAGE, ARITHMETIC};
   if (tn_nvidia.nvrtcCompileProgram(program, sizeof options / sizeof *options, options) != NVRTC_SUCCESS) {
     return report_log(program);
   }
@@ -70,13 +74,24 @@ static tensor_status compile_and_load(const tn_string *source, const target *cho
   return status;
 }
 
+// A source may spell out several kernels, of which its macros leave one.
+static tensor_status find_function(CUmodule module, const tn_string *source, CUfunction *function) {
+  CUresult result = CUDA_ERROR_NOT_FOUND;
+  for (const char *at = source->data; result == CUDA_ERROR_NOT_FOUND && (at = strstr(at + 1, "tenuto_"));) {
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(at, "( \n"), at);
+    result = tn_nvidia.cuModuleGetFunction(function, module, name);
+  }
+  return tn_driver_status("cuModuleGetFunction", result);
+}
+
 tensor_status tn_compile(tn_gpu *gpu, tn_string *source, CUfunction *function) {
   target chosen;
   int major, minor;
   TN_TRY(tn_load_nvrtc());
   TN_TRY(nvrtc_status(tn_nvidia.nvrtcVersion(&major, &minor)));
   TN_TRY(choose_target(gpu, &chosen));
-  tn_print(source, "// NVRTC %d.%d %s\n", major, minor, chosen.option);
+  tn_print(source, "// NVRTC %d.%d %s " LANGUAGE " " ARITHMETIC "\n", major, minor, chosen.option);
   if (source->has_failed) return no_host_memory();
 
   CUmodule module = NULL;
@@ -84,5 +99,5 @@ tensor_status tn_compile(tn_gpu *gpu, tn_string *source, CUfunction *function) {
   bool is_loaded = tn_cache_read(source, &cached) && tn_nvidia.cuModuleLoadData(&module, cached.data) == CUDA_SUCCESS;
   free(cached.data);
   if (!is_loaded) TN_TRY(compile_and_load(source, &chosen, &module));
-  return TN_DRIVER(cuModuleGetFunction, function, module, "tenuto_kernel");
+  return find_function(module, source, function);
 }

@@ -5,7 +5,7 @@
 #include "backends/cuda/runtime/sources.h"
 
 // Loads a source's kernel, from the disk cache or else through NVRTC. It adds the compiler's version and options to the
-// source, which makes that the cache's key.
+// source, which makes that the cache's key. The kernel's name begins with "tenuto_", and is what profilers show.
 tensor_status tn_compile(tn_gpu *gpu, tn_string *source, CUfunction *function);
 
 #endif

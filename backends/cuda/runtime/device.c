@@ -50,6 +50,8 @@ static tensor_status start(tn_gpu *gpu, int ordinal) {
   TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
   TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
   TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &gpu->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+  TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &gpu->shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                   device));
   gpu->ordinal = ordinal;
   gpu->architecture = 10 * major + minor;
   pthread_mutex_init(&gpu->lock, NULL);

@@ -14,6 +14,7 @@ enum { TN_KERNEL_BUCKETS = 1024 };
 
 typedef struct {
   int ordinal, architecture, multiprocessors;
+  int shared_bytes;  // the most that a block can have
   CUcontext context;
   CUstream stream;
   _Atomic(struct tn_fault *) fault;  // NULL until a kernel needs it

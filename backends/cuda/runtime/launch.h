@@ -48,7 +48,17 @@ int64_t tn_lay_densely(tn_loops *nest, int operand, int64_t item);
 // Whether a count or an offset of the nest could overflow 32 bits, leaving room for a grid's stride and a second nest.
 bool tn_needs_wide_index(const tn_loops *nest);
 
-// Kernels loop over their blocks, so the grid may have fewer than `blocks`.
+typedef struct {
+  int64_t blocks[3];  // along x, y and z, where 0 stands for 1
+  int threads;
+  int shared_bytes;  // of the kernel's `extern __shared__` array, up to the GPU's shared_bytes
+} tn_launch_shape;
+
+// Launches exactly that grid. The kernel's one argument is a struct of `bytes`, up to 32,764.
+tensor_status tn_launch_shaped(tn_gpu *gpu, tn_kernel kernel, tn_launch_shape shape, const void *arguments,
+                               size_t bytes);
+
+// For kernels of TN_BLOCK_THREADS that loop over their blocks, so that the grid may have fewer than `blocks`.
 tensor_status tn_launch(tn_gpu *gpu, tn_kernel kernel, int64_t blocks, const tn_words *arguments);
 
 #endif

@@ -49,6 +49,7 @@ void doubles::watch_accesses(const Launch &launch) {
   *allowed = {fiber::stacks(),
               {reinterpret_cast<uintptr_t>(kernel.module_start), module_size},
               {reinterpret_cast<uintptr_t>(launch.parameters.data()), launch.parameters.size()},
+              {reinterpret_cast<uintptr_t>(tn_double_position.shared), launch.shared_bytes},
               {reinterpret_cast<uintptr_t>(&tn_double_position), sizeof tn_double_position}};
 }
 

@@ -17,7 +17,7 @@ constexpr int kPoison = 0xff;  // a NaN in every float type
 constexpr int kArchitecture = 80;
 constexpr int kWarpSize = 32;
 constexpr int kMaxThreads = 1024;
-constexpr int kMaxSharedBytes = 48 << 10;
+constexpr int kMaxSharedBytes = 48 << 10, kMaxSharedBytesOnRequest = 99 << 10;
 constexpr Dimensions kMaxBlock = {1024, 1024, 64};
 constexpr Dimensions kMaxGrid = {0x7fffffff, 65535, 65535};
 
@@ -74,6 +74,7 @@ struct CUfunc_st {
   std::shared_ptr<void> library;
   const doubles::Kernel *kernel;
   bool cooperates;  // has barriers or shuffles
+  int most_dynamic_bytes;
 };
 
 namespace doubles {
@@ -135,6 +136,7 @@ void hide_device_memory();
 struct Launch {
   std::shared_ptr<CUfunc_st> function;
   Dimensions grid, block;
+  unsigned shared_bytes;
   std::vector<char> parameters;  // packed
 };
 CUresult run_grid(const Launch &launch);

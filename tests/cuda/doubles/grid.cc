@@ -18,6 +18,7 @@ struct Thread {
   Dimensions index;
   State state;
   int barrier_site;
+  Shuffle kind;
   unsigned mask, source_lane;
   uint64_t offered, received;
 };
@@ -26,6 +27,7 @@ const Launch *launch;
 CUresult outcome;
 Thread threads[kMaxThreads], *running;
 unsigned thread_count;
+alignas(16) char dynamic_shared[kMaxSharedBytesOnRequest];
 
 uint64_t volume(Dimensions size) { return uint64_t{size.x} * size.y * size.z; }
 
@@ -66,6 +68,18 @@ void advance(unsigned index) {
   is_new ? fiber::start(index, run_thread) : fiber::resume(index);
 }
 
+uint64_t received_by(const Thread &thread, const Thread *warp, unsigned arrived) {
+  if (thread.kind < Shuffle::kBallot) {
+    return arrived >> thread.source_lane & 1 ? warp[thread.source_lane].offered : kPoison * 0x0101010101010101U;
+  }
+  unsigned lanes = 0;
+  for (unsigned lane = 0; lane < kWarpSize; lane++) {
+    if (!(arrived >> lane & 1)) continue;
+    if (warp[lane].offered == (thread.kind == Shuffle::kMatch ? thread.offered : 1)) lanes |= 1U << lane;
+  }
+  return lanes;
+}
+
 // Completes one shuffle that all its living lanes have reached, if there is one.
 bool complete_shuffle(Thread *warp, unsigned lanes) {
   for (Thread *first = warp; first < warp + lanes; first++) {
@@ -78,8 +92,7 @@ bool complete_shuffle(Thread *warp, unsigned lanes) {
     if (arrived != (first->mask & living)) continue;
     for (unsigned lane = 0; lane < lanes; lane++) {
       if (!(arrived >> lane & 1)) continue;
-      unsigned source = warp[lane].source_lane;
-      warp[lane].received = arrived >> source & 1 ? warp[source].offered : kPoison * 0x0101010101010101U;
+      warp[lane].received = received_by(warp[lane], warp, arrived);
       warp[lane].state = State::kReady;
     }
     return true;
@@ -117,8 +130,8 @@ unsigned source_lane(unsigned lane, Shuffle kind, unsigned operand, unsigned wid
     case Shuffle::kUp: return lane >= first + operand ? lane - operand : lane;
     case Shuffle::kDown: return lane + operand < end ? lane + operand : lane;
     case Shuffle::kXor: return (lane ^ operand) < end ? lane ^ operand : lane;
+    default: return lane;
   }
-  return lane;
 }
 
 }  // namespace
@@ -135,12 +148,13 @@ CUresult doubles::run_grid(const Launch &next) {
   outcome = CUDA_SUCCESS;
   thread_count = volume(next.block);
   for (unsigned i = 0; i < thread_count; i++) threads[i].index = coordinates(i, next.block);
-  tn_double_position = {{}, {}, next.block, next.grid};
+  tn_double_position = {{}, {}, next.block, next.grid, dynamic_shared};
   watch_accesses(next);
 
   for (uint64_t turn = 0, blocks = volume(next.grid); turn < blocks && outcome == CUDA_SUCCESS; turn++) {
     tn_double_position.block = coordinates(in_turn(turn, blocks), next.grid);
     memset(kernel.shared_start, kPoison, kernel.module_end - kernel.shared_start);
+    memset(dynamic_shared, kPoison, next.shared_bytes);
     next.function->cooperates ? run_cooperating_threads() : fiber::start(0, run_independent_threads);
   }
   return outcome;
@@ -159,6 +173,7 @@ unsigned long long tn_double_shuffle(unsigned mask, unsigned long long bits, Shu
     fail_kernel(CUDA_ERROR_LAUNCH_FAILED, "a shuffle with a bad mask or width");
   }
   running->state = State::kAtShuffle;
+  running->kind = kind;
   running->mask = mask;
   running->source_lane = source_lane(lane, kind, operand, width);
   running->offered = bits;

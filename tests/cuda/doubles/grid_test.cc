@@ -165,3 +165,32 @@ TEST_F(Grid, InjectedFailuresComeAtOnceOrStick) {
   EXPECT_EQ(tn_double_count(TN_DOUBLE_LAUNCHES), launches + 1);
   tn_double_recover();
 }
+
+TEST_F(Grid, DynamicSharedMemoryHasTheLaunchsSizeAndMuchHasToBeAskedFor) {
+  CUfunction function = kernel(R"(kernel(int *out) {
+    extern __shared__ __align__(16) int values[];
+    values[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] = values[2 - threadIdx.x];
+  })");
+  CUdeviceptr out = allocate(3 * sizeof(int));
+  void *parameters[] = {&out};
+  auto launch_with = [&](unsigned bytes) {
+    return cuLaunchKernel(function, 1, 1, 1, 3, 1, 1, bytes, stream, static_cast<void **>(parameters), nullptr);
+  };
+  EXPECT_OK(launch_with(8));
+  EXPECT_EQ(outcome(), CUDA_ERROR_ILLEGAL_ADDRESS);
+  EXPECT_EQ(launch_with(60000), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_OK(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 60000));
+  EXPECT_OK(launch_with(60000));
+  EXPECT_THAT(download(out, 3), ElementsAre(2, 1, 0));
+}
+
+TEST_F(Grid, AWarpVotesAndMatches) {
+  CUdeviceptr out = allocate(4 * sizeof(int));
+  const char *source = R"(kernel(int *out) {
+    out[threadIdx.x] = __ballot_sync(15, threadIdx.x > 0) * 100 + __match_any_sync(15, threadIdx.x % 2);
+  })";
+  EXPECT_OK(launch(kernel(source), 1, 4, out));
+  EXPECT_THAT(download(out, 4), ElementsAre(1405, 1410, 1405, 1410));
+}

@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -20,6 +21,13 @@ namespace {
 constexpr char kPrelude[] =
 #include "tests/cuda/doubles/prelude_text.inc"
     ;
+
+constexpr char kExport[] = R"(
+#ifndef TN_DOUBLE_KERNEL
+#error found no kernel of the form: __global__ void [__launch_bounds__(N)] NAME(...)
+#endif
+TN_DOUBLE_KERNEL
+)";
 
 // clang-format off
 constexpr const char *kFlags[] = {
@@ -36,23 +44,46 @@ constexpr const char *kFlags[] = {
 };
 // clang-format on
 
-// The line that describes the source's kernel to the driver.
-std::string export_line(const std::string &source) {
-  static const regex_t pattern = [] {
-    regex_t compiled;
-    regcomp(&compiled, R"(^__global__\s+void\s+(__launch_bounds__\s*\((([^()]|\([^()]*\))*)\)\s*)?(\w+)\s*\()",
-            REG_EXTENDED);
-    return compiled;
-  }();
-  for (size_t at = source.find("__global__"); at != std::string::npos; at = source.find("__global__", at + 1)) {
+// Replaces each match of a pattern that begins with `start` by what `replacement` makes of its groups and its line.
+template <class Replacement>
+std::string replaced(const std::string &text, const char *start, const regex_t &pattern,
+                     const Replacement &replacement) {
+  std::string result;
+  size_t done = 0;
+  for (size_t at = text.find(start); at != std::string::npos; at = text.find(start, at + 1)) {
     regmatch_t groups[5];
-    if (regexec(&pattern, &source[at], 5, groups, 0) != 0) continue;
+    if (regexec(&pattern, &text[at], 5, groups, 0) != 0) continue;
     auto group = [&](int i) {
-      return groups[i].rm_so < 0 ? "" : source.substr(at + groups[i].rm_so, groups[i].rm_eo - groups[i].rm_so);
+      return groups[i].rm_so < 0 ? "" : text.substr(at + groups[i].rm_so, groups[i].rm_eo - groups[i].rm_so);
     };
-    return "TN_DOUBLE_EXPORT(" + group(4) + ", " + group(2) + ")";
+    result += text.substr(done, at - done) + replacement(group, 1 + std::count(text.data(), &text[at], '\n'));
+    done = at + groups[0].rm_eo;
   }
-  return "#error found no kernel of the form: __global__ void [__launch_bounds__(N)] NAME(...)";
+  return result + text.substr(done);
+}
+
+regex_t expression(const char *text) {
+  regex_t compiled;
+  regcomp(&compiled, text, REG_EXTENDED);
+  return compiled;
+}
+
+// Spells what macros cannot: dynamic shared memory, and which kernel is left after preprocessing.
+std::string for_host(std::string source) {
+  static const regex_t kernel =
+      expression(R"(^__global__\s+void\s+(__launch_bounds__\s*\((([^()]|\([^()]*\))*)\)\s*)?(\w+)\s*\()");
+  static const regex_t shared = expression(R"(^extern __shared__ (__align__\(\w+\) )?([^;]*) (\w+)\[\];)");
+  // The prelude's __shared__ already means static.
+  for (size_t at; (at = source.find("static __shared__")) != std::string::npos;) source.erase(at, strlen("static "));
+  source = replaced(source, "extern __shared__", shared, [](const auto &group, auto) {
+    return "auto *const " + group(3) + " = (" + group(2) + " *)tn_double_position.shared;";
+  });
+  return replaced(source, "__global__", kernel, [](const auto &group, auto line) {
+    std::string bounds = group(2);
+    std::replace(bounds.begin(), bounds.end(), '\n', ' ');
+    return "\n#define TN_DOUBLE_KERNEL TN_DOUBLE_EXPORT(" + group(4) + ", " + bounds + ")\n#line " +
+           std::to_string(line) + "\n" + group(0);
+  });
 }
 
 std::string read_file(const std::string &path) {
@@ -111,11 +142,8 @@ std::string precompiled(const std::string &text) {
 }  // namespace
 
 Compilation compile_for_host(std::string source, const std::string &name, int architecture) {
-  // The prelude's __shared__ already means static.
-  for (size_t at; (at = source.find("static __shared__")) != std::string::npos;) source.erase(at, strlen("static "));
-
   std::string text = "#define __CUDA_ARCH__ " + std::to_string(architecture * 10) + kPrelude;
-  text += "#line 1 \"" + name + "\"\n" + source + "\n" + export_line(source) + "\n";
+  text += "#line 1 \"" + name + "\"\n" + for_host(std::move(source)) + kExport;
   size_t shared = text.find("// Many kernels begin alike up to here");
   std::string header = shared == std::string::npos ? "" : precompiled(text.substr(0, shared));
   if (!header.empty()) text.replace(0, shared, "#include \"" + header + "\"\n");

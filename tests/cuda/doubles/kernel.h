@@ -11,6 +11,7 @@ struct Dimensions {
 
 struct Position {
   Dimensions thread, block, block_size, grid_size;
+  char *shared;  // the dynamic shared memory
 };
 
 // Each module exports one, as tn_double_kernel.
@@ -22,7 +23,7 @@ struct Kernel {
   char *module_start, *shared_start, *module_end;  // shared memory is the module's zero-filled tail
 };
 
-enum class Shuffle : unsigned char { kIndex, kUp, kDown, kXor };
+enum class Shuffle : unsigned char { kIndex, kUp, kDown, kXor, kBallot, kMatch };
 
 }  // namespace doubles
 

@@ -1,6 +1,7 @@
 // Loading modules, and queueing their kernels.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "tests/cuda/doubles/driver.h"
@@ -37,6 +38,9 @@ const std::shared_ptr<CUfunc_st> &in_current_context(const void *handle) {
   return found->second;
 }
 
+// Less the module's padding.
+int static_bytes(const Kernel &kernel) { return std::max<int>(kernel.module_end - kernel.shared_start - 64, 0); }
+
 bool within(Dimensions size, Dimensions limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
@@ -60,10 +64,11 @@ CUresult cuModuleLoadData(CUmodule *module, const void *data) {
     Image image = runnable_image(static_cast<const char *>(data));
     std::shared_ptr<void> library = load(image.library);
     const auto *kernel = static_cast<const Kernel *>(dlsym(library.get(), "tn_double_kernel"));
-    require(kernel->module_end - kernel->shared_start <= kMaxSharedBytes + 64, CUDA_ERROR_INVALID_PTX);  // with padding
+    require(static_bytes(*kernel) <= kMaxSharedBytes, CUDA_ERROR_INVALID_PTX);
     auto imports = [&](const char *name) { return image.library.find(name) != std::string::npos; };
     bool cooperates = imports("tn_double_barrier") || imports("tn_double_shuffle");
-    auto function = std::make_shared<CUfunc_st>(CUfunc_st{context, library, kernel, cooperates});
+    auto function = std::make_shared<CUfunc_st>(
+        CUfunc_st{context, library, kernel, cooperates, kMaxSharedBytes - static_bytes(*kernel)});
     driver().modules[function.get()] = function;
     *module = reinterpret_cast<CUmodule>(function.get());
   });
@@ -83,15 +88,24 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   });
 }
 
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return entry([&] {
+    require(in_current_context(function) && attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    require(value >= 0 && value + static_bytes(*function->kernel) <= kMaxSharedBytesOnRequest);
+    function->most_dynamic_bytes = value;
+  });
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void **parameters,
                         void **extra) {
   return entry([&] {
     CUstream stream = current_stream(handle);
-    Launch launch = {in_current_context(function), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, {}};
+    Launch launch = {
+        in_current_context(function), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, {}};
     require(within(launch.grid, kMaxGrid) && within(launch.block, kMaxBlock));
     require(block_x * block_y * block_z <= std::min<unsigned>(kMaxThreads, function->kernel->max_threads));
-    require(shared_bytes <= kMaxSharedBytes && !(parameters && extra));
+    require(shared_bytes <= static_cast<unsigned>(function->most_dynamic_bytes) && !(parameters && extra));
     require(!extra, CUDA_ERROR_NOT_SUPPORTED);
     launch.parameters = pack(*function->kernel, parameters);
 

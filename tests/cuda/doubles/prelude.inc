@@ -75,24 +75,59 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 }
 // clang-format on
 
-// Threads take turns, so a plain addition is atomic. The overloads are those that CUDA has.
-#define TN_DOUBLE_ATOMIC(T)                 \
-  inline T atomicAdd(T *address, T value) { \
-    T old = *address;                       \
-    *address = old + value;                 \
-    return old;                             \
-  }
-TN_DOUBLE_ATOMIC(int)
-TN_DOUBLE_ATOMIC(unsigned)
-TN_DOUBLE_ATOMIC(unsigned long long)
-TN_DOUBLE_ATOMIC(float)
-TN_DOUBLE_ATOMIC(double)
-
-inline unsigned atomicCAS(unsigned *address, unsigned expected, unsigned value) {
-  unsigned old = *address;
-  if (old == expected) *address = value;
-  return old;
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+inline float rsqrt(float x) { return rsqrtf(x); }
+inline float __expf(float x) { return expf(x); }
+inline float __logf(float x) { return logf(x); }
+inline float __frcp_rn(float x) { return 1 / x; }
+// The hardware's reciprocal of a very large divisor is 0.
+inline float __fdividef(float a, float b) { return fabsf(b) > 0x1p126f ? a * copysignf(0, b) : a / b; }
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
+  return sum;
 }
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+  return sum;
+}
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  unsigned long long bytes = (unsigned long long)high << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  return result;
+}
+
+// Threads take turns, so plain arithmetic is atomic. The overloads are those that CUDA has.
+#define TN_DOUBLE_ATOMIC(name, T, result) \
+  inline T name(T *address, T value) {    \
+    T old = *address;                     \
+    *address = result;                    \
+    return old;                           \
+  }
+#define TN_DOUBLE_ATOMICS(T)                                \
+  TN_DOUBLE_ATOMIC(atomicAdd, T, old + value)               \
+  TN_DOUBLE_ATOMIC(atomicOr, T, old | value)                \
+  TN_DOUBLE_ATOMIC(atomicExch, T, value)                    \
+  TN_DOUBLE_ATOMIC(atomicMin, T, old < value ? old : value) \
+  TN_DOUBLE_ATOMIC(atomicMax, T, old < value ? value : old) \
+  inline T atomicCAS(T *address, T expected, T value) {     \
+    T old = *address;                                       \
+    if (old == expected) *address = value;                  \
+    return old;                                             \
+  }
+TN_DOUBLE_ATOMICS(int)
+TN_DOUBLE_ATOMICS(unsigned)
+TN_DOUBLE_ATOMICS(unsigned long long)
+TN_DOUBLE_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+TN_DOUBLE_ATOMIC(atomicAdd, float, old + value)
+TN_DOUBLE_ATOMIC(atomicAdd, double, old + value)
+
+inline void __threadfence() {}
 inline void __threadfence_system() {}
 
 // Unary plus promotes small integers and refuses structures, as CUDA's overloads do.
@@ -111,6 +146,16 @@ TN_DOUBLE_SHUFFLE(__shfl_sync, kIndex)
 TN_DOUBLE_SHUFFLE(__shfl_up_sync, kUp)
 TN_DOUBLE_SHUFFLE(__shfl_down_sync, kDown)
 TN_DOUBLE_SHUFFLE(__shfl_xor_sync, kXor)
+
+inline unsigned __ballot_sync(unsigned mask, bool holds) {
+  return tn_double_shuffle(mask, holds, doubles::Shuffle::kBallot, 0, 32);
+}
+inline unsigned __match_any_sync(unsigned mask, unsigned long long value) {
+  return tn_double_shuffle(mask, value, doubles::Shuffle::kMatch, 0, 32);
+}
+inline int __any_sync(unsigned mask, bool holds) { return __ballot_sync(mask, holds) != 0; }
+inline int __all_sync(unsigned mask, bool holds) { return __ballot_sync(mask, !holds) == 0; }
+inline void __syncwarp(unsigned mask = 0xffffffff) { __ballot_sync(mask, false); }
 
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], __bss_start[], _end[];
 
