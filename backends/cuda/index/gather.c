@@ -58,7 +58,8 @@ static int64_t choose_units(tn_loops *nest, action what, const tn_tensor *table,
 
 static tensor_status move(tn_gpu *gpu, action what, const tn_tensor *table, const tn_tensor *coordinates,
                           const tn_tensor *dense) {
-  TN_TRY(tn_prepare_fault(gpu));
+  struct tn_fault *fault = tn_fault_to_raise(gpu);
+  if (!fault) return tn_failure();
   int axes = (int)coordinates->layout.axes[0].size;
   tn_layout chooser;
   tn_layout_without_first(&chooser, &coordinates->layout, 1);
@@ -74,7 +75,7 @@ static tensor_status move(tn_gpu *gpu, action what, const tn_tensor *table, cons
 
   tn_words arguments = {6,
                         {(intptr_t)tn_data(dense), (intptr_t)tn_data(table), (intptr_t)tn_data(coordinates),
-                         (intptr_t)gpu->fault, count, step_along(coordinates, 0)}};
+                         (intptr_t)fault, count, step_along(coordinates, 0)}};
   for (int axis = 0; axis < axes; axis++) {
     tn_add_word(&arguments, table->layout.axes[axis].size);
     tn_add_word(&arguments, step_along(table, axis));

@@ -1,17 +1,13 @@
 // Gather and scatter. The plug-in has defined:
 //   DEPTH, AXES, and one of GATHER, WRITE, ADD and ADD_TRUTHS
 //   Unit, what a thread moves at once: an element, a part of one, or several in a row
+#include "backends/cuda/runtime/faults.cuh"
 
 enum { DENSE, TABLE, CHOOSER, IN_FLIGHT = 4 };
 
-// In the host's memory. A size is never 0, so that stands for no fault.
-struct Fault {
-  int64_t position, size;
-};
-
 struct Arguments {
   char *starts[3];
-  volatile Fault *fault;
+  Fault *fault;
   int64_t count, coordinate_step;
   struct {
     int64_t size, step;
@@ -49,11 +45,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_gather(const 
   Index count = (Index)arguments.count, stride = (Index)gridDim.x * PER_BLOCK;
   for (Index first = (Index)blockIdx.x * PER_BLOCK + (Index)threadIdx.x; first < count; first += stride) {
     Unit *targets[IN_FLIGHT], units[IN_FLIGHT];
-    Fault fault = {};
+    int64_t bad_position = 0, bad_size = 0;
     TN_UNROLL
     for (int turn = 0; turn < IN_FLIGHT; turn++) {
       Index own = first + turn * BLOCK_THREADS, offsets[3] = {};
-      bool is_wanted = own < count;
+      bool is_wanted = own < count, is_found = true;
       arguments.nest.add_offsets(is_wanted ? own : first, offsets);
       char *dense = arguments.starts[DENSE] + offsets[DENSE], *chosen = arguments.starts[TABLE] + offsets[TABLE];
       TN_UNROLL
@@ -63,25 +59,23 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_gather(const 
         int64_t size = arguments.axes[axis].size, position = given + (given < 0 ? size : 0);
         bool is_inside = (uint64_t)position < (uint64_t)size;
         chosen += (is_inside ? position : 0) * arguments.axes[axis].step;
-        fault = is_inside ? fault : Fault{given, size};
-        is_wanted &= is_inside;
+        bad_position = is_inside ? bad_position : given;
+        bad_size = is_inside ? bad_size : size;
+        is_found &= is_inside;
       }
 #ifdef GATHER
-      Unit *source = (Unit *)chosen, *target = (Unit *)dense;
+      const Unit loaded = *(const Unit *)chosen;
+      units[turn] = is_found ? loaded : Unit{};
+      targets[turn] = is_wanted ? (Unit *)dense : nullptr;
 #else
-      Unit *source = (Unit *)dense, *target = (Unit *)chosen;
+      units[turn] = *(const Unit *)dense;
+      targets[turn] = is_wanted && is_found ? (Unit *)chosen : nullptr;
 #endif
-      units[turn] = *source;
-      targets[turn] = is_wanted ? target : nullptr;
     }
     TN_UNROLL
     for (int turn = 0; turn < IN_FLIGHT; turn++) {
       if (targets[turn]) put(targets[turn], units[turn]);
     }
-    if (fault.size && !arguments.fault->size) {
-      arguments.fault->position = fault.position;
-      __threadfence_system();
-      arguments.fault->size = fault.size;
-    }
+    if (bad_size) arguments.fault->raise(bad_position, bad_size);
   }
 }

@@ -1,20 +1,34 @@
 #include "backends/cuda/runtime/faults.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-// Fault of gather.cuh.
+// It begins like Fault of faults.cuh.
 typedef struct tn_fault {
   _Atomic(int64_t) position, size;
+  bool may_be_raised;  // under the device's lock
 } fault;
 
-tensor_status tn_prepare_fault(tn_gpu *gpu) {
-  if (gpu->fault) return TENSOR_OK;
-  fault *record;
+fault *tn_fault_to_read(tn_gpu *gpu) {
+  fault *record = gpu->fault;
+  if (record) return record;
   // With unified addressing, which every 64-bit process has, a kernel uses the host's own pointer.
-  TN_TRY(TN_DRIVER(cuMemHostAlloc, (void **)&record, sizeof *record, CU_MEMHOSTALLOC_DEVICEMAP));
-  record->size = 0;
-  gpu->fault = record;
-  return TENSOR_OK;
+  if (TN_DRIVER(cuMemHostAlloc, (void **)&record, sizeof *record, CU_MEMHOSTALLOC_DEVICEMAP) != TENSOR_OK) return NULL;
+  *record = (fault){0};
+  return gpu->fault = record;
+}
+
+fault *tn_fault_to_raise(tn_gpu *gpu) {
+  fault *record = tn_fault_to_read(gpu);
+  if (record) record->may_be_raised = true;
+  return record;
+}
+
+tensor_status tn_report_before_export(tn_gpu *gpu) {
+  fault *record = gpu->fault;
+  if (!record || !record->may_be_raised) return TENSOR_OK;
+  record->may_be_raised = false;
+  return tn_wait_and_report(gpu);
 }
 
 tensor_status tn_wait_and_report(tn_gpu *gpu) {
@@ -23,8 +37,11 @@ tensor_status tn_wait_and_report(tn_gpu *gpu) {
   if (!record || !record->size) return TENSOR_OK;
   int64_t position = record->position, size = atomic_exchange(&record->size, 0);
   if (!size) return TENSOR_OK;  // another thread has taken it
+  // The core puts the largest position in place of a negative class number, and of one too large for int64.
+  char subject[32] = "a position";
+  if (position != INT64_MAX) (void)snprintf(subject, sizeof subject, "position %" PRId64, position);
   return tn_fail(TENSOR_ERROR_INDEX,
-                 "position %" PRId64 " is out of range for an axis of size %" PRId64
-                 ", and earlier work on cuda:%d skipped it",
-                 position, size, gpu->ordinal);
+                 "%s is out of range for an axis of size %" PRId64
+                 "; earlier work on cuda:%d skipped it, and any optimizer's steps since",
+                 subject, size, gpu->ordinal);
 }
