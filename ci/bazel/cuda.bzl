@@ -40,6 +40,7 @@ def _cuda(context):
         "CUDA_ROOT": root,
         "CUFFT_MAJOR": _library_version(context, root + "/include/cufft.h", "CUFFT_VER_MAJOR") if root else 0,
         "CUSOLVER_MAJOR": _library_version(context, root + "/include/cusolver_common.h", "CUSOLVER_VER_MAJOR") if root else 0,
+        "HAS_CUDNN": bool(root) and context.path(root + "/include/cudnn_graph.h").exists,  # only a test wants it
         "HOST_CXX": context.getenv("TENUTO_ENVIRONMENT", "/usr") + "/bin/g++",
         "NEEDS_CUDA": [] if root else ["@cuda//:unavailable"],
     }

@@ -93,6 +93,12 @@ tensor_status tn_load_cusolver(void) {
   return load(&is_loaded, "the CUDA Toolkit's cuSOLVER", "libcusolver", CUSOLVER_VER_MAJOR, symbols);
 }
 
+tensor_status tn_load_cudnn(void) {
+  static const symbol symbols[] = {TN_CUDNN_FUNCTIONS(SYMBOL){0}};
+  static _Atomic(bool) is_loaded;
+  return load(&is_loaded, "cuDNN", "libcudnn", CUDNN_MAJOR, symbols);
+}
+
 tensor_status tn_driver_failure(const char *function, CUresult result) {
   const char *cause = NULL;
   tn_nvidia.cuGetErrorString(result, &cause);

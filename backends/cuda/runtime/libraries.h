@@ -8,6 +8,7 @@
 #include <cusolverDn.h>
 #include <nvrtc.h>
 
+#include "backends/cuda/cudnn/api.h"
 #include "core/base/error.h"
 
 // clang-format off
@@ -38,6 +39,10 @@
   TN_WITH_SIZE(X, Sorgqr) TN_WITH_SIZE(X, Dorgqr) TN_WITH_SIZE(X, Cungqr) TN_WITH_SIZE(X, Zungqr) \
   TN_EACH_TYPE(X, cusolverDn, potrfBatched) TN_EACH_TYPE(X, cusolverDn, gesvdjBatched) \
   TN_EACH_TYPE(X, cusolverDn, gesvdjBatched_bufferSize)
+#define TN_CUDNN_FUNCTIONS(X) \
+  X(cudnnCreate) X(cudnnSetStream) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnBackendCreateDescriptor) \
+  X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) \
+  X(cudnnBackendExecute)
 // clang-format on
 
 // The headers' macros turn each name into that of its current version, here and at each use.
@@ -48,6 +53,7 @@ typedef struct {
   TN_CUBLAS_FUNCTIONS(TN_POINTER_TO)
   TN_CUFFT_FUNCTIONS(TN_POINTER_TO)
   TN_CUSOLVER_FUNCTIONS(TN_POINTER_TO)
+  TN_CUDNN_FUNCTIONS(TN_POINTER_TO)
 } tn_nvidia_functions;
 
 extern tn_nvidia_functions tn_nvidia;
@@ -58,6 +64,7 @@ tensor_status tn_load_nvrtc(void);
 tensor_status tn_load_cublas(void);
 tensor_status tn_load_cufft(void);
 tensor_status tn_load_cusolver(void);
+tensor_status tn_load_cudnn(void);
 
 tensor_status tn_driver_failure(const char *function, CUresult result) __attribute__((cold));
 

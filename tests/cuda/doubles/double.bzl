@@ -2,7 +2,7 @@
 
 load("//ci/bazel:rules.bzl", "WARNINGS")
 
-def double(name, needs = [], **attributes):
+def double(name, needs = [], deps = [], **attributes):
     """It brings its own C++ runtime, so that any interpreter can load it. `needs` lists the doubles that it calls."""
     native.cc_binary(
         name = name,
@@ -22,6 +22,6 @@ def double(name, needs = [], **attributes):
             "-Wl,--push-state,--no-as-needed,-lm,--pop-state",  # kernels find their maths through the driver
         ],
         linkshared = True,
-        deps = [":control", "@cuda//:headers"],
+        deps = [":control", "@cuda//:headers"] + deps,
         **attributes
     )
