@@ -57,8 +57,10 @@ static tensor_status load_plugin(void) {
 tensor_status tn_device_check(tensor_device_t device) {
   if (device == TENSOR_CPU) return TENSOR_OK;
   if (device < 0) return tn_fail(TENSOR_ERROR_DEVICE, "%d is not a device", device);
-  if (load_plugin() == TENSOR_OK && tn_device_backend(device)->start(device) == TENSOR_OK) return TENSOR_OK;
-  return tn_blame(tn_device_text(device).text);
+  if (load_plugin() != TENSOR_OK || tn_device_backend(device)->start(device) != TENSOR_OK)
+    return tn_blame(tn_device_text(device).text);
+  tn_start_reordering();
+  return TENSOR_OK;
 }
 
 int32_t tn_cuda_device_count(void) { return load_plugin() == TENSOR_OK ? tn_cuda_backend->device_count() : 0; }

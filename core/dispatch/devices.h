@@ -2,6 +2,7 @@
 #ifndef TENUTO_CORE_DISPATCH_DEVICES_H
 #define TENUTO_CORE_DISPATCH_DEVICES_H
 
+#include "core/dispatch/reordering.h"
 #include "core/kernels/backend.h"
 #include "core/tensor/deferral.h"
 
@@ -28,7 +29,7 @@ static inline const tn_backend *tn_device_backend(tensor_device_t device) {
 // Where its primitives go: to that backend, or to the graph that this thread is building.
 static inline const tn_backend *tn_backend_of(tensor_device_t device) {
   const tn_deferral *deferral = tn_deferral_now();
-  return deferral ? deferral->backend : tn_device_backend(device);
+  return deferral ? deferral->backend : device == TENSOR_CPU ? &tn_cpu_backend : &tn_reordering_backend;
 }
 
 tn_tensor *tn_tensor_on_device(const tn_layout *layout, tn_dtype dtype, tensor_device_t device);

@@ -110,7 +110,8 @@ static tensor_status begin_lock(const tn_schedule *schedule, tn_tensor *const *g
   }
   if (storage->memory.borrowed) TN_TRY(check_apart(schedule, given, slot));
   tensor_status status = (is_written ? tn_begin_write : tn_begin_read)(storage);
-  if (status != TENSOR_OK) TN_TRY(check_apart(schedule, given, slot));
+  if (status != TENSOR_OK) return check_apart(schedule, given, slot) ?: status;
+  if ((status = tn_restore(given[slot])) != TENSOR_OK) (is_written ? tn_end_write : tn_end_read)(storage);
   return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/dispatch/devices.h"
 #include "core/dispatch/program.h"
+#include "core/kernels/conv.h"
 #include "core/ops/contract/matmul.h"
 #include "core/ops/random/random.h"
 
@@ -62,6 +63,12 @@ static tensor_status contract(const tn_backend *backend, const tn_product_settin
 static tensor_status run_fused(const tn_node *node, operands *held) {
   const tn_fused_settings *with = node->fused;
   tn_fused_call call = {with->id, node->reads_output, .settings = with->settings, with->settings_bytes};
+  tn_conv_settings convolution;
+  if (tn_is_convolution(call.id)) {
+    convolution = *(const tn_conv_settings *)call.settings;
+    convolution.allows_tf32 = tn_allows_tf32;
+    call.settings = &convolution;
+  }
   tn_place *const *next = node->inputs;
   for (unsigned left = with->inputs; left; left &= left - 1)
     call.inputs[__builtin_ctz(left)] = tensor_at(held, *next++);

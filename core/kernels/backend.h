@@ -223,6 +223,8 @@ typedef struct {
   // These may be NULL. core/kernels/fused.h describes the first two.
   bool (*fused_suits)(const tn_fused_call *call);
   tensor_status (*run_fused)(const tn_fused_call *call);
+  // Whether a convolution, a pooling or a channel norm is faster if its result has its channels last in memory.
+  bool (*prefers_channels_last)(const tn_fused_call *call);
   // Takes a whole schedule, and has to leave what its take_steps would. It may call that, or repeat what it saw it do.
   tensor_status (*run_schedule)(const tn_schedule_call *call);
   // Fills a row-major [rank, count] with the coordinates of the `count` true elements of a row-major tensor.

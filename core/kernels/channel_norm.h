@@ -9,6 +9,9 @@
 // TN_FUSED_CHANNEL_MOMENTS takes x to the mean and std. TN_FUSED_CHANNEL_NORM takes the inputs below but the last to y.
 // TN_FUSED_CHANNEL_NORM_GRADIENT takes them all, and has an optional output for the gradient of each of the first
 // three. All three suit the same x.
+//
+// A call of the first that `updates`, which a backend may decline, has two more outputs: the running mean and variance
+// of a batch norm. It moves them by the momentum towards the mean and the unbiased variance.
 #ifndef TENUTO_CORE_KERNELS_CHANNEL_NORM_H
 #define TENUTO_CORE_KERNELS_CHANNEL_NORM_H
 
@@ -24,7 +27,7 @@ enum {
 };
 
 typedef struct {
-  double eps;
+  double eps, momentum;
   int64_t groups;
   int32_t is_over_batch;
   int32_t has_given_moments;  // which then do not depend on x

@@ -22,7 +22,12 @@ typedef struct {
 
 typedef struct {
   tn_sliding axes[TN_SPATIAL_AXES];
+  int64_t allows_tf32;  // which a graph reads afresh
 } tn_conv_settings;
+
+static inline bool tn_is_convolution(tn_fused_id id) {
+  return id == TN_FUSED_CONV || id == TN_FUSED_CONV_INPUT_GRADIENT || id == TN_FUSED_CONV_WEIGHT_GRADIENT;
+}
 
 // The positions from the lowest to the highest that some windows touch, and those of them that x has.
 typedef struct {

@@ -2,8 +2,8 @@
 // each window. Both have one real dtype and any layouts. Their spatial axes are the last one to three of the settings'.
 // Of equal maxima the first wins, and any NaN wins over what came before it.
 //
-// For maxima it may have a second output, the choices: a vector with a place for each element of y, in an order of the
-// backend's own, to hold the number of the winning tap. It is of bytes if they can count a window's taps.
+// For maxima it may have a second output, the choices, which is dense and has y's shape. It holds the winning taps, in
+// a form and an order of the backend's own, and is of bytes if they can count a window's taps.
 //
 // TN_FUSED_POOL_GRADIENT takes y's gradient and those choices to x's gradient. The two suit the same x.
 #ifndef TENUTO_CORE_KERNELS_POOL_H

@@ -56,7 +56,7 @@ static tn_tensor *copy_of(const tn_saved *saved) {
   return copy;
 }
 
-tensor_status tn_expose(tn_tensor *tensor) {
+static tensor_status count_exposure(tn_tensor *tensor) {
   tn_storage *storage = tensor->storage;
   if (tensor->is_exposed || storage->memory.read_only) return TENSOR_OK;
   tensor_status status = TENSOR_OK;
@@ -73,6 +73,8 @@ tensor_status tn_expose(tn_tensor *tensor) {
   tn_unlock(&storage->saved_lock);
   return status;
 }
+
+tensor_status tn_expose(tn_tensor *tensor) { return count_exposure(tensor) ?: tn_restore_for_good(tensor->storage); }
 
 // ---- Saving and taking ----
 

@@ -2,6 +2,7 @@
 #ifndef TENUTO_CORE_TENSOR_STORAGE_H
 #define TENUTO_CORE_TENSOR_STORAGE_H
 
+#include "core/base/dtype.h"
 #include "core/base/error.h"
 #include "core/base/sync.h"
 
@@ -29,6 +30,11 @@ typedef struct {
   _Atomic(int32_t) exposures;  // how many of its tensors have given their address out
   struct tn_saved *saved;      // the first of the values that the tape has saved in it
   tn_memory memory;
+  struct {                      // of a GPU's memory in which the channels are last: see core/dispatch/reordering.h
+    _Atomic(int32_t) channels;  // or 0 where it lies as its tensors' layouts say
+    _Atomic(int32_t) positions;
+    tn_dtype dtype;
+  } order;
 } tn_storage;
 
 enum { TN_WRITER = 1 << 30, TN_EXCLUSIVE = -1 };

@@ -42,6 +42,8 @@ static inline tn_tensor *with_storage(const tn_layout *layout, tn_dtype dtype, s
   atomic_init(&storage->era, tn_era);
   atomic_init(&storage->saved_lock, 0);
   atomic_init(&storage->exposures, 0);
+  atomic_init(&storage->order.channels, 0);
+  atomic_init(&storage->order.positions, 0);
   storage->saved = NULL;
   storage->deferred_by = 0;
   storage->block_bytes = (uint16_t)(header_bytes + data_bytes);

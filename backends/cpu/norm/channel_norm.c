@@ -286,7 +286,9 @@ static tensor_status run_gradient(const tn_fused_call *call) {
   return TENSOR_OK;
 }
 
-static bool suits(const tn_fused_call *call) { return tn_is_inexact(call->inputs[TN_CHANNEL_X]->dtype); }
+static bool suits(const tn_fused_call *call) {
+  return tn_is_inexact(call->inputs[TN_CHANNEL_X]->dtype) && !call->updates;
+}
 
 const tn_cpu_kernel tn_cpu_channel_moments = {suits, run_moments};
 const tn_cpu_kernel tn_cpu_channel_norm = {suits, run_norm};

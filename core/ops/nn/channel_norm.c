@@ -51,7 +51,16 @@ static tn_tensor *new_like(const tn_tensor *x) {
   return shape.rank > 1 ? tn_new_spatial(x, &shape) : tn_empty(tn_sizes(&shape), x->dtype, tn_device(x));
 }
 
-static tensor_status find_moments(tn_tensor **inputs, const tn_channel_norm_settings *settings) {
+// The kernel writes the running statistics while others read x, and the norm then reads the weight and the bias.
+static bool are_apart(tn_tensor *const *running, tn_tensor *const *inputs) {
+  for (int i = 0; i < 2 * TN_CHANNEL_MEAN; i++) {
+    if (inputs[i / 2] && tn_write_changes(running[i % 2], inputs[i / 2])) return false;
+  }
+  return !tn_write_changes(running[0], running[1]) && !tn_requires_grad(running[0]) && !tn_requires_grad(running[1]);
+}
+
+// Where the kernel also updates the running statistics, it leaves NULL in their place.
+static tensor_status find_moments(tn_tensor **inputs, tn_tensor **running, const tn_channel_norm_settings *settings) {
   tn_tensor *x = inputs[TN_CHANNEL_X];
   tn_list shape = TN_LIST((settings->is_over_batch ? 1 : tn_size(x, 0)) * settings->groups);
   tn_fused_call fused = {TN_FUSED_CHANNEL_MOMENTS, .inputs = {x}, .settings = settings, sizeof *settings};
@@ -59,10 +68,15 @@ static tensor_status find_moments(tn_tensor **inputs, const tn_channel_norm_sett
     fused.outputs[i] = inputs[TN_CHANNEL_MEAN + i] = tn_empty(shape, tn_working_dtype(x->dtype), tn_device(x));
     if (!fused.outputs[i]) return tn_failure();
   }
-  tn_locks locks = {.read = {inputs, 1}};
+  tn_fused_call updating = fused;
+  updating.updates = true, updating.outputs[2] = running[0], updating.outputs[3] = running[1];
+  const bool updates = running[0] && tn_fused_suits(&updating) && are_apart(running, inputs);
+  tn_locks locks = {.read = {inputs, TN_CHANNEL_MEAN}, .written = {running, updates ? 2 : 0}};
   TN_TRY(tn_locks_take(&locks));
-  tensor_status status = tn_run_fused(&fused);
+  tensor_status status = tn_run_fused(updates ? &updating : &fused);
+  for (int i = 0; i < locks.written.length; i++) tn_count_write(running[i]->storage);
   tn_locks_return(&locks);
+  if (updates) running[0] = running[1] = NULL;
   return status;
 }
 
@@ -89,12 +103,13 @@ tensor_status tn_channel_norm_backward(const tn_backward_call *call) {
 }
 
 // Leaves the moments among the inputs, and gives the result the shape of the caller's x.
-static tn_tensor *normalise(const tn_tensor *x, tn_tensor **inputs, const tn_channel_norm_settings *settings) {
+static tn_tensor *normalise(const tn_tensor *x, tn_tensor **inputs, tn_tensor **running,
+                            const tn_channel_norm_settings *settings) {
   tn_shape shape = tn_shape_of(&x->layout);
   tn_fused_call fused = fused_call(TN_FUSED_CHANNEL_NORM, inputs, settings);
   fused.outputs[0] = inputs[TN_CHANNEL_X];
   if (x->layout.count == 0 || !tn_fused_suits(&fused)) return tn_reshape(by_parts(inputs, settings), tn_sizes(&shape));
-  if (!settings->has_given_moments && find_moments(inputs, settings) != TENSOR_OK) return NULL;
+  if (!settings->has_given_moments && find_moments(inputs, running, settings) != TENSOR_OK) return NULL;
   return tn_reshape(
       tn_channel_norm(inputs[TN_CHANNEL_X], inputs[TN_CHANNEL_WEIGHT] ?: &tn_absent,
                       inputs[TN_CHANNEL_BIAS] ?: &tn_absent, inputs[TN_CHANNEL_MEAN], inputs[TN_CHANNEL_STD], settings),
@@ -174,10 +189,11 @@ tn_tensor *tn_batch_norm_compose(const tn_call *call) {
     tn_tensor *moment = tn_astype(tn_temporary(tn_tensor_detach(running[i])), tn_working_dtype(x->dtype));
     if (!(inputs[TN_CHANNEL_MEAN + i] = i ? tn_sqrt(moment) : moment)) return NULL;
   }
-  tn_tensor *y =
-      normalise(x, inputs, &(tn_channel_norm_settings){options->eps, tn_size(x, 1), true, !options->training});
-  bool updates = y && options->training && running[0] != &tn_absent && x->layout.count;
-  return !updates || update(running, inputs, options->momentum) == TENSOR_OK ? y : NULL;
+  const bool updates = options->training && running[0] != &tn_absent && x->layout.count;
+  tn_tensor *to_update[] = {updates ? running[0] : NULL, updates ? running[1] : NULL};
+  tn_channel_norm_settings settings = {options->eps, options->momentum, tn_size(x, 1), true, !options->training};
+  tn_tensor *y = normalise(x, inputs, to_update, &settings);
+  return !y || !to_update[0] || update(running, inputs, options->momentum) == TENSOR_OK ? y : NULL;
 }
 
 tn_tensor *tn_group_norm_compose(const tn_call *call) {
@@ -189,6 +205,6 @@ tn_tensor *tn_group_norm_compose(const tn_call *call) {
                         tn_describe(x).text, options->num_groups);
   }
   if (prepare(x, call->inputs + 1, inputs) != TENSOR_OK) return NULL;
-  return normalise(x, inputs,
+  return normalise(x, inputs, (tn_tensor *[2]){0},
                    &(tn_channel_norm_settings){options->eps, .groups = tn_size(x, 1) ? options->num_groups : 0});
 }

@@ -4,6 +4,7 @@
 
 #include "core/dispatch/program.h"
 #include "core/dispatch/promotion.h"
+#include "core/ops/contract/matmul.h"
 #include "core/ops/nn/conv_products.h"
 #include "core/ops/nn/spatial.h"
 
@@ -40,6 +41,7 @@ static tensor_status run(const tn_call *call, tensor_status (*find)(tn_conv), tn
     self.settings.axes[axis] =
         (tn_sliding){options->stride.items[axis], options->dilation.items[axis], options->before.items[axis]};
   }
+  self.settings.allows_tf32 = tn_allows_tf32;
   if (self.bias && !(self.bias = grouped(self.bias, 0, options->groups))) return tn_failure();
   self.x = grouped(self.x, 1, options->groups);
   self.w = grouped(self.w, 0, options->groups);

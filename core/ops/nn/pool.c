@@ -89,7 +89,7 @@ tensor_status tn_fused_pool_forward(const tn_call *call, tn_outputs *outputs) {
   tn_tensor *y = outputs->results[0] = tn_new_spatial(x, &shape);
   if (!y) return tn_failure();
   if (outputs->is_recorded && settings->takes_maximum) {
-    outputs->kept[0] = tn_empty(TN_LIST(y->layout.count), taps <= UINT8_MAX + 1 ? TN_U8 : TN_I64, call->device);
+    outputs->kept[0] = tn_temporary(tn_tensor_new(&y->layout, taps <= UINT8_MAX + 1 ? TN_U8 : TN_I64, call->device));
     if (!outputs->kept[0]) return tn_failure();
   }
   return tn_run_fused(
