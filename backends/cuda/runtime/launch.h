@@ -32,6 +32,10 @@ static inline void tn_add_address(tn_words *arguments, const void *address) {
   tn_add_word(arguments, (intptr_t)address);
 }
 
+static inline void tn_add_double(tn_words *arguments, double number) {
+  __builtin_memcpy(&arguments->words[arguments->count++], &number, sizeof number);
+}
+
 // A Loops<depth, operands> of loops.cuh, padded with loops of size 1.
 void tn_add_loops(tn_words *arguments, const tn_loops *nest, int depth);
 
