@@ -5,7 +5,7 @@ _HEADERS = """
 builtin_types.h crt/host_defines.h cuComplex.h cublas_api.h cublas_v2.h cuda.h cuda_bf16.h cuda_bf16.hpp
 cuda_device_runtime_api.h cuda_fp16.h cuda_fp16.hpp cuda_runtime_api.h device_types.h driver_types.h library_types.h
 nv/detail/__preprocessor nv/detail/__target_macros nv/target nvrtc.h surface_types.h texture_types.h
-cufft.h cusolverDn.h cusolver_common.h vector_functions.h vector_functions.hpp vector_types.h
+cublasLt.h cufft.h cusolverDn.h cusolver_common.h vector_functions.h vector_functions.hpp vector_types.h
 """.replace("\n", " ").strip().split(" ")
 
 def _find_root(context):

@@ -86,28 +86,6 @@ TEST_F(Emulated, AnOptimizersStepIsOneLaunchForEachParameter) {
   tensor_optimizer_release(optimizer);
 }
 
-TEST_F(Emulated, TransposedAndBatchedProductsAreOneCallWithNoCopy) {
-  for (tensor_dtype_t dtype : {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64, TENSOR_C64, TENSOR_C128}) {
-    tensor_t *x = make(sample({3, 4, 4}, dtype, 1), dtype), *adjoint = tensor_conj_view(tensor_transpose(x, 1, 2));
-    auto work = [&] { EXPECT_TRUE(tensor_matmul(x, adjoint) && tensor_matmul(adjoint, tensor_select(x, 0, 0))); };
-    EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, work), 0);
-    EXPECT_EQ(counted(TN_DOUBLE_GEMMS, work), 2);
-  }
-}
-
-TEST_F(Emulated, AContractionCopiesOnlyTheOperandsThatAreNoBatchOfMatrices) {
-  tensor_t *x = make(sample({16, 16, 16}, TENSOR_F32, 1));
-  for (const auto &[equation, copies] :
-       {std::pair{"ikl,jkl->ji", 0}, {"bki,jkb->bij", 1}, {"bik,jbk->ibj", 0}, {"kil,ljk->ij", 2}}) {
-    auto work = [&, text = equation] { EXPECT_TRUE(tensor_einsum(text, std::vector{x, x}.data(), 2)); };
-    EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, work), copies) << equation;
-    EXPECT_EQ(counted(TN_DOUBLE_GEMMS, work), 1) << equation;
-  }
-  // An axis of one operand alone can be the batch.
-  auto work = [&] { EXPECT_TRUE(tensor_contract(x, "akb", tensor_select(x, 0, 0), "jk", "ajb", nullptr, 0)); };
-  EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, work), 0);
-}
-
 TEST_F(Emulated, TheCacheIsEmptiedBeforeMemoryIsCalledFull) {
   auto megabytes = [](int64_t count) { return tensor_create(TENSOR_C128, DIMS(count << 16), device()); };
   tensor_trim_memory();

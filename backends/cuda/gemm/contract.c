@@ -1,7 +1,12 @@
-// Floating-point contractions, through cuBLAS. It takes an operand as it is wherever its axes merge into a strided
-// batch of matrices that lie by rows or by columns; any other goes through a permuted copy.
+// Contractions go to cuBLAS or to our own kernel, whichever should be faster. cuBLAS takes an operand as it is wherever
+// its axes merge into a strided batch of matrices that lie by rows or by columns; any other goes through a permuted
+// copy.
 #include <inttypes.h>
+#include <math.h>
 
+#include "backends/cuda/gemm/cublas.h"
+#include "backends/cuda/gemm/epilogue.h"
+#include "backends/cuda/gemm/tiled_product.h"
 #include "backends/cuda/runtime/allocator.h"
 #include "backends/cuda/runtime/primitives.h"
 #include "core/base/arithmetic.h"
@@ -23,29 +28,6 @@ typedef struct {
     size_t bytes;
   } copies[TN_FACTOR_COUNT];
 } job;
-
-static tensor_status cublas_status(cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_SUCCESS) return TENSOR_OK;
-  return tn_fail(status == CUBLAS_STATUS_ALLOC_FAILED ? TENSOR_ERROR_MEMORY : TENSOR_ERROR_DEVICE, "cuBLAS failed: %s",
-                 tn_nvidia.cublasGetStatusString(status));
-}
-
-tensor_status tn_start_cublas(tn_gpu *gpu) {
-  if (gpu->has_cublas) return TENSOR_OK;
-  TN_TRY(tn_load_cublas());
-  cublasHandle_t handle = gpu->cublas;
-  // It reports a full device under more than one status.
-  if (!handle && tn_nvidia.cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
-    tn_empty_cache(gpu);
-    TN_TRY(cublas_status(tn_nvidia.cublasCreate(&handle)));
-  }
-  gpu->cublas = handle;
-  TN_TRY(cublas_status(tn_nvidia.cublasSetStream(handle, gpu->stream)));
-  // Half floats are summed in float32 all the way.
-  TN_TRY(cublas_status(tn_nvidia.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
-  gpu->has_cublas = true;
-  return TENSOR_OK;
-}
 
 // ---- How an operand lies ----
 
@@ -132,6 +114,28 @@ static void find_batch(job *self) {
   if (!self->batches_whole) tn_loops_move(batch, longest, 0);
 }
 
+static void arrange_for_cublas(job *self) {
+  order_axes(self);
+  find_batch(self);
+  // A result that lies by columns is the transposed product lying by rows.
+  if (!by_rows(self, TN_C) && by_columns(self, TN_C)) {
+    tn_transpose_contraction(self->contraction);
+    count_groups(self);
+  }
+}
+
+// Undoes find_batch.
+static void empty_batch(job *self) {
+  tn_loops *groups = self->contraction->groups, *batch = &groups[TN_BATCH];
+  int depth = batch->depth;
+  batch->depth = 0;
+  for (const tn_loop *loop = batch->loops; loop < batch->loops + depth; loop++) {
+    tn_loops *group = &groups[!loop->steps[TN_B] ? TN_M : !loop->steps[TN_A] ? TN_N : TN_BATCH];
+    if (loop->size > 1) group->loops[group->depth++] = *loop;
+  }
+  self->batches_whole = false;
+}
+
 // ---- Copies ----
 
 // Gives the operand a dense block, and describes the way to it: the operands of `nest` are the block and the original.
@@ -180,7 +184,7 @@ static tensor_status copy_in(job *self, int operand) {
   return convert(self->gpu, self->input_dtype, original, nest, starts[0]);
 }
 
-// ---- The product ----
+// ---- By cuBLAS ----
 
 static cublasOperation_t form(const job *self, int operand) {
   if (by_rows(self, operand)) return CUBLAS_OP_N;
@@ -193,36 +197,17 @@ static int64_t matrices_per_call(const job *self) {
   return self->batches_whole ? self->counts[TN_BATCH] : self->contraction->groups[TN_BATCH].loops[0].size;
 }
 
-// cuBLAS is column-major, so it is asked for the transpose of c, which is that of b times that of a.
-static tensor_status multiply(const job *self, const int64_t *offsets) {
-  static const cudaDataType types[TN_DTYPE_COUNT] = {[TN_F16] = CUDA_R_16F, [TN_BF16] = CUDA_R_16BF,
-                                                     [TN_F32] = CUDA_R_32F, [TN_F64] = CUDA_R_64F,
-                                                     [TN_C64] = CUDA_C_32F, [TN_C128] = CUDA_C_64F};
-  static const alignas(16) float narrow_one[2] = {1};
-  static const alignas(16) double wide_one[2] = {1}, zero[2] = {0};
+static tn_gemm gemm_at(const job *self, const int64_t *offsets) {
   const tn_contraction *contraction = self->contraction;
-  bool is_wide = tn_real_dtype(contraction->dtype) == TN_F64;
-  bool is_tf32 = contraction->allows_tf32 && tn_real_dtype(self->input_dtype) == TN_F32;
-  cublasComputeType_t compute = is_wide   ? CUBLAS_COMPUTE_64F
-                                : is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                          : CUBLAS_COMPUTE_32F;
-  const void *alpha = contraction->alpha ?: is_wide ? (const void *)wide_one : narrow_one;
-  const void *beta = contraction->beta ?: zero;
-  cudaDataType in = types[self->input_dtype], out = types[self->output_dtype];
-  char *a = contraction->operands[TN_A].data + offsets[TN_A], *b = contraction->operands[TN_B].data + offsets[TN_B];
-  char *c = contraction->operands[TN_C].data + offsets[TN_C];
-  int m = (int)self->counts[TN_M], n = (int)self->counts[TN_N], k = (int)self->counts[TN_K];
-
-  if (matrices_per_call(self) == 1) {
-    return cublas_status(tn_nvidia.cublasGemmEx(self->gpu->cublas, form(self, TN_B), form(self, TN_A), n, m, k, alpha,
-                                                b, in, leading(self, TN_B), a, in, leading(self, TN_A), beta, c, out,
-                                                leading(self, TN_C), compute, CUBLAS_GEMM_DEFAULT));
+  tn_gemm gemm = {(int)self->counts[TN_M],      (int)self->counts[TN_N],     (int)self->counts[TN_K],
+                  (int)matrices_per_call(self), self->input_dtype,           self->output_dtype,
+                  contraction->allows_tf32,     .alpha = contraction->alpha, contraction->beta};
+  for (int operand = 0; operand < TN_FACTOR_COUNT; operand++) {
+    gemm.operands[operand] =
+        (tn_gemm_operand){contraction->operands[operand].data + offsets[operand], form(self, operand),
+                          leading(self, operand), stride_of(self, operand, TN_BATCH)};
   }
-  return cublas_status(tn_nvidia.cublasGemmStridedBatchedEx(
-      self->gpu->cublas, form(self, TN_B), form(self, TN_A), n, m, k, alpha, b, in, leading(self, TN_B),
-      stride_of(self, TN_B, TN_BATCH), a, in, leading(self, TN_A), stride_of(self, TN_A, TN_BATCH), beta, c, out,
-      leading(self, TN_C), stride_of(self, TN_C, TN_BATCH), (int)matrices_per_call(self), compute,
-      CUBLAS_GEMM_DEFAULT));
+  return gemm;
 }
 
 // The host runs the loops of the batch that one call does not take.
@@ -235,7 +220,8 @@ static tensor_status multiply_all(const job *self) {
   tn_cursor cursor;
   tn_cursor_seek(&cursor, &outer, 0);
   for (int64_t left = tn_loops_count(&outer); left; left--, tn_cursor_next(&cursor, &outer)) {
-    TN_TRY(TN_MAKING_ROOM(self->gpu, multiply(self, cursor.offsets)));
+    tn_gemm gemm = gemm_at(self, cursor.offsets);
+    TN_TRY(tn_cublas_gemm(self->gpu, &gemm));
   }
   return TENSOR_OK;
 }
@@ -253,43 +239,152 @@ static tensor_status multiply_through_copy(job *self) {
   return convert(self->gpu, original.dtype, *c, nest, original.data);
 }
 
-static tensor_status run(job *self) {
-  const tn_factor *operands = self->contraction->operands;
-  tn_dtype dtype = self->contraction->dtype, input = operands[TN_A].dtype;
-  self->input_dtype = dtype == TN_F32 && tn_is_half(input) && operands[TN_B].dtype == input ? input : dtype;
-  self->output_dtype = operands[TN_C].dtype == self->input_dtype ? self->input_dtype : dtype;
-  order_axes(self);
-  find_batch(self);
+// Whether the epilogue only adds what cuBLASLt can, to a c that needs no copy.
+static bool find_addends(const job *self, tn_gemm_addends *found) {
+  const tn_contraction *contraction = self->contraction;
+  const tn_tensor *c = contraction->tensors[TN_C], *addends[TN_MOST_ADDENDS];
+  const tn_loops *rows = &contraction->groups[TN_M], *columns = &contraction->groups[TN_N];
+  *found = (tn_gemm_addends){0};
+  if (!contraction->epilogue || tn_is_complex(c->dtype) || !is_usable(self, TN_C)) return false;
+  if (self->counts[TN_BATCH] > 1 || rows->depth > 1 || columns->depth != 1) return false;
+  int count = tn_list_addends(contraction->epilogue, c, addends);
+  int64_t item = tn_item_bytes(c->dtype), down = 0, across;
+  for (int i = 0; i < count; i++) {
+    if (rows->depth && !tn_step_along(addends[i], c, rows->loops, &down)) return false;
+    if (!tn_step_along(addends[i], c, columns->loops, &across) || across != item) return false;
+    int64_t leading = rows->depth ? down / item : self->counts[TN_N];
+    if (!down && !found->bias) {
+      found->bias = tn_data(addends[i]);
+    } else if (!found->residual && !contraction->beta && leading >= self->counts[TN_N] && leading <= INT32_MAX) {
+      found->residual = tn_data(addends[i]), found->residual_leading = (int)leading;
+    } else {
+      return false;
+    }
+  }
+  return count > 0;
+}
+
+static tensor_status by_cublas(job *self, const tn_gemm_addends *addends) {
   int64_t largest = matrices_per_call(self);
   for (int group = TN_M; group <= TN_K; group++) largest = tn_larger(largest, self->counts[group]);
   if (largest > INT32_MAX)
     return tn_fail(TENSOR_ERROR_SHAPE, "cuBLAS takes no size above 2^31 - 1, and one is %" PRId64, largest);
-  TN_TRY(tn_start_cublas(self->gpu));
-
-  // A result that lies by columns is the transposed product lying by rows.
-  if (!by_rows(self, TN_C) && by_columns(self, TN_C)) {
-    tn_transpose_contraction(self->contraction);
-    count_groups(self);
-  }
   if (!is_usable(self, TN_A)) TN_TRY(copy_in(self, TN_A));
   if (!is_usable(self, TN_B)) TN_TRY(copy_in(self, TN_B));
-  return is_usable(self, TN_C) ? multiply_all(self) : multiply_through_copy(self);
+  if (!is_usable(self, TN_C)) return multiply_through_copy(self);
+  bool is_done = false;
+  if (addends) {
+    tn_gemm gemm = gemm_at(self, (const int64_t[TN_FACTOR_COUNT]){0});
+    TN_TRY(tn_cublaslt_gemm(self->gpu, &gemm, *addends, &is_done));
+  }
+  if (is_done) self->contraction->epilogue = NULL;
+  return is_done ? TENSOR_OK : multiply_all(self);
 }
 
-static tensor_status write_sums(tn_contraction *contraction) {
+// ---- The choice ----
+// Times are estimated in a multiprocessor's cycles, from an H100's figures.
+
+enum {
+  LAUNCH_CYCLES = 3000,
+  CUBLAS_BYTES = 13,  // that a multiprocessor moves in a cycle
+  COPY_BYTES = 10,
+  TILED_BYTES = 8,
+};
+
+static bool has_tensor_cores(const job *self) {
+  return tn_is_half(self->input_dtype) || (self->input_dtype == TN_F32 && self->contraction->allows_tf32);
+}
+
+// What a call costs before any work, on the host or on the device.
+static double least_cublas_cycles(const job *self) { return has_tensor_cores(self) ? 4000 : 7000; }
+
+// For each multiprocessor, and counting once what is broadcast.
+static double bytes_of(const job *self, int operand) {
+  const tn_contraction *contraction = self->contraction;
+  double bytes = (double)tn_item_bytes(contraction->operands[operand].dtype) / self->gpu->multiprocessors;
+  for (const tn_loops *group = contraction->groups; group < contraction->groups + TN_GROUP_COUNT; group++) {
+    for (const tn_loop *loop = group->loops; loop < group->loops + group->depth; loop++) {
+      if (loop->steps[operand]) bytes *= (double)loop->size;
+    }
+  }
+  return bytes;
+}
+
+static double pass_cycles(const job *self, int operand) {
+  return LAUNCH_CYCLES + 2 * bytes_of(self, operand) / COPY_BYTES;
+}
+
+static double bounded_by_memory(const job *self, double cycles, double bytes_per_cycle) {
+  double moving = (bytes_of(self, TN_A) + bytes_of(self, TN_B) + bytes_of(self, TN_C)) / bytes_per_cycle;
+  return moving > cycles ? moving : cycles;
+}
+
+static double cublas_cycles(const job *self, bool adds) {
+  double products = 1.0 / self->gpu->multiprocessors;
+  for (int group = 0; group < TN_GROUP_COUNT; group++) products *= (double)self->counts[group];
+  int64_t calls = self->counts[TN_BATCH] / matrices_per_call(self);
+  double cycles = bounded_by_memory(self, products / (has_tensor_cores(self) ? 1000 : 100), CUBLAS_BYTES);
+  for (int operand = 0; operand < TN_FACTOR_COUNT; operand++) {
+    if (!is_usable(self, operand)) cycles += pass_cycles(self, operand);
+  }
+  if (self->contraction->epilogue && !adds) cycles += pass_cycles(self, TN_C);
+  return cycles + (double)calls * least_cublas_cycles(self);
+}
+
+// Our kernel reads an operand that is scattered at a fraction of the speed, so a long product first copies it.
+static bool is_worth_copying(const job *self, const tn_tiling *tiling, int operand) {
+  return operand != TN_C && tiling->is_scattered[operand] && tiling->cycles > 2 * pass_cycles(self, operand);
+}
+
+static double tiled_cycles(const job *self, const tn_tiling *tiling) {
+  double cycles = bounded_by_memory(self, tiling->cycles, TILED_BYTES);
+  for (int operand = 0; operand < TN_FACTOR_COUNT; operand++) {
+    if (is_worth_copying(self, tiling, operand)) {
+      cycles += pass_cycles(self, operand);
+    } else if (tiling->is_scattered[operand]) {
+      cycles += tiling->cycles + bytes_of(self, operand);
+    }
+  }
+  return cycles;
+}
+
+static tensor_status by_tiles(job *self, const tn_tiling *tiling) {
+  for (int operand = TN_A; operand <= TN_B; operand++) {
+    if (is_worth_copying(self, tiling, operand)) TN_TRY(copy_in(self, operand));
+  }
+  return tn_tiled_product(self->gpu, self->contraction, tiling);
+}
+
+static tensor_status run(job *self) {
+  tn_contraction *contraction = self->contraction;
+  const tn_factor *operands = contraction->operands;
+  tn_dtype dtype = contraction->dtype, input = operands[TN_A].dtype;
+  self->input_dtype = dtype == TN_F32 && tn_is_half(input) && operands[TN_B].dtype == input ? input : dtype;
+  self->output_dtype = operands[TN_C].dtype == self->input_dtype ? self->input_dtype : dtype;
+  double own = INFINITY;
+  if (!tn_is_complex(dtype)) {
+    tn_tiling tiling = tn_arrange_tiles(self->gpu, contraction);
+    own = tiled_cycles(self, &tiling);
+    if (!tn_is_inexact(dtype) || own <= least_cublas_cycles(self)) return by_tiles(self, &tiling);
+  }
+  arrange_for_cublas(self);
+  tn_gemm_addends addends;
+  bool adds = find_addends(self, &addends);
+  if (cublas_cycles(self, adds) <= own) return by_cublas(self, adds ? &addends : NULL);
+  empty_batch(self);
+  tn_tiling tiling = tn_arrange_tiles(self->gpu, contraction);
+  return by_tiles(self, &tiling);
+}
+
+// An epilogue that the product's kernel has not run is a kernel of its own, in place.
+tensor_status tn_cuda_contract(tn_contraction *contraction) {
   tn_gpu *gpu = tn_enter(contraction->device);
   if (!gpu) return tn_failure();
-  if (!tn_is_inexact(contraction->dtype)) return tn_leave(gpu, tn_integer_product(gpu, contraction));
   job self = {.gpu = gpu, .contraction = contraction};
   tensor_status status = run(&self);
   for (int operand = 0; operand < TN_FACTOR_COUNT; operand++) {
     tn_return_block(gpu, self.copies[operand].data, self.copies[operand].bytes);
   }
-  return tn_leave(gpu, status);
-}
-
-// cuBLAS runs no code of ours, so an epilogue is a kernel of its own, in place.
-tensor_status tn_cuda_contract(tn_contraction *contraction) {
-  TN_TRY(write_sums(contraction));
+  TN_TRY(tn_leave(gpu, status));
   return contraction->epilogue ? tn_cuda_map(contraction->epilogue, contraction->tensors[TN_C]) : TENSOR_OK;
 }

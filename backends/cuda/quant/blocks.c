@@ -5,6 +5,8 @@
 #include "backends/cuda/runtime/primitives.h"
 #include "core/base/arithmetic.h"
 
+extern const char tn_expand_source[], tn_quantized_product_source[];
+
 enum {
   PART_LENGTH = 16,  // TN_PART_LENGTH of core/quant/unpacking.h
   SMALL_DEPTH = 2,

@@ -23,6 +23,9 @@ typedef struct {
   struct tn_loaded_kernel *kernels[TN_KERNEL_BUCKETS];
   cublasHandle_t cublas;
   bool has_cublas;  // with its stream and mode set
+  void *workspace;  // of cuBLAS and cuBLASLt
+  size_t workspace_bytes;
+  struct tn_cublaslt *cublaslt;
   cusolverDnHandle_t cusolver;
   cusolverDnParams_t cusolver_parameters;  // made once its stream is set
   CUevent reached;                         // for another stream to wait on

@@ -2,6 +2,7 @@
 #ifndef TENUTO_BACKENDS_CUDA_RUNTIME_LIBRARIES_H
 #define TENUTO_BACKENDS_CUDA_RUNTIME_LIBRARIES_H
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cufft.h>
@@ -24,9 +25,14 @@
   X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
   X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) \
   X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// cuBLAS brings the cuBLASLt that it was built with.
 #define TN_CUBLAS_FUNCTIONS(X) \
   X(cublasCreate) X(cublasSetStream) X(cublasSetMathMode) X(cublasGetStatusString) X(cublasGemmEx) \
-  X(cublasGemmStridedBatchedEx) \
+  X(cublasGemmStridedBatchedEx) X(cublasSetWorkspace) \
+  X(cublasLtCreate) X(cublasLtMatmul) X(cublasLtMatmulAlgoGetHeuristic) \
+  X(cublasLtMatmulDescCreate) X(cublasLtMatmulDescDestroy) X(cublasLtMatmulDescSetAttribute) \
+  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatmulPreferenceDestroy) X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixLayoutDestroy) \
   TN_EACH_TYPE(X, cublas, getrfBatched) TN_EACH_TYPE(X, cublas, trsm_v2) TN_EACH_TYPE(X, cublas, trsmBatched)
 #define TN_CUFFT_FUNCTIONS(X) \
   X(cufftCreate) X(cufftDestroy) X(cufftSetAutoAllocation) X(cufftMakePlanMany64) X(cufftSetStream) X(cufftSetWorkArea) \

@@ -36,6 +36,4 @@ tensor_status tn_map_loops(tn_gpu *gpu, const tn_program *program, tn_loops *nes
 // Loads cuBLAS and fills in gpu->cublas, once.
 tensor_status tn_start_cublas(tn_gpu *gpu);
 
-tensor_status tn_integer_product(tn_gpu *gpu, tn_contraction *contraction);
-
 #endif

@@ -36,27 +36,6 @@ cublasStatus_t entry(cublasHandle_t handle, const Body &body) {
   return handle->context == current ? body() : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-// The type of alpha and beta, if the manual's table has this combination.
-std::optional<cudaDataType> scale_type(cublasComputeType_t compute, cudaDataType input, cudaDataType output) {
-  auto both = [&](cudaDataType real, cudaDataType complex) {
-    return input == output && (input == real || input == complex) ? std::optional(input) : std::nullopt;
-  };
-  switch (compute) {
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC: return both(CUDA_R_16F, CUDA_R_16F);
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-      if ((input == CUDA_R_16F || input == CUDA_R_16BF) && (output == input || output == CUDA_R_32F)) return CUDA_R_32F;
-      [[fallthrough]];
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32: return both(CUDA_R_32F, CUDA_C_32F);
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return both(CUDA_R_64F, CUDA_C_64F);
-    default: return std::nullopt;
-  }
-}
-
 // Takes the size of op(matrix).
 Matrix describe(const void *data, cudaDataType type, cublasOperation_t operation, int rows, int columns, int leading,
                 int64_t stride) {
@@ -108,6 +87,12 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   return entry(handle, [&] {
     handle->stream = stream;
     return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t) {
+  return entry(handle, [&] {
+    return reinterpret_cast<uintptr_t>(workspace) % 256 ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_SUCCESS;
   });
 }
 

@@ -90,7 +90,9 @@ void multiply_as(const Gemm &gemm, Number alpha, Number beta) {
         char *c = element(gemm.c, batch, row, column);
         T value = dot(a.data() + row * depth, b.data() + column * depth, depth, gemm.compute);
         if (alpha != 1.0) value *= convert<T>(alpha);
-        if (beta != 0.0) value += convert<T>(beta) * convert<T>(load(c, gemm.c.type));
+        const char *addend = gemm.addend.data ? element(gemm.addend, batch, row, column) : c;
+        if (beta != 0.0) value += convert<T>(beta) * convert<T>(load(addend, gemm.c.type));
+        if (gemm.bias) value += convert<T>(load(gemm.bias + row * size_of(gemm.c.type), gemm.c.type));
         store(c, gemm.c.type, value);
       }
     }
@@ -98,6 +100,26 @@ void multiply_as(const Gemm &gemm, Number alpha, Number beta) {
 }
 
 }  // namespace
+
+std::optional<cudaDataType> scale_type(cublasComputeType_t compute, cudaDataType input, cudaDataType output) {
+  auto both = [&](cudaDataType real, cudaDataType complex) {
+    return input == output && (input == real || input == complex) ? std::optional(input) : std::nullopt;
+  };
+  switch (compute) {
+    case CUBLAS_COMPUTE_16F:
+    case CUBLAS_COMPUTE_16F_PEDANTIC: return both(CUDA_R_16F, CUDA_R_16F);
+    case CUBLAS_COMPUTE_32F:
+    case CUBLAS_COMPUTE_32F_PEDANTIC:
+      if ((input == CUDA_R_16F || input == CUDA_R_16BF) && (output == input || output == CUDA_R_32F)) return CUDA_R_32F;
+      [[fallthrough]];
+    case CUBLAS_COMPUTE_32F_FAST_16F:
+    case CUBLAS_COMPUTE_32F_FAST_16BF:
+    case CUBLAS_COMPUTE_32F_FAST_TF32: return both(CUDA_R_32F, CUDA_C_32F);
+    case CUBLAS_COMPUTE_64F:
+    case CUBLAS_COMPUTE_64F_PEDANTIC: return both(CUDA_R_64F, CUDA_C_64F);
+    default: return std::nullopt;
+  }
+}
 
 int64_t size_of(cudaDataType type) {
   if (type == CUDA_R_16F || type == CUDA_R_16BF) return 2;
@@ -129,7 +151,9 @@ void store(void *element, cudaDataType type, Number value) {
 CUresult multiply(const Gemm &gemm, Number alpha, Number beta, CUcontext context) {
   auto inside = [&](const Matrix &matrix) { return reachable(matrix, gemm.batches, context); };
   bool reads_inputs = gemm.depth > 0 && alpha != 0.0;
-  if (!inside(gemm.c) || (reads_inputs && !(inside(gemm.a) && inside(gemm.b)))) {
+  bool has_addends = (!gemm.addend.data || inside(gemm.addend)) &&
+                     (!gemm.bias || inside({gemm.bias, gemm.c.type, CUBLAS_OP_N, gemm.c.rows, 1, 0, 0}));
+  if (!inside(gemm.c) || !has_addends || (reads_inputs && !(inside(gemm.a) && inside(gemm.b)))) {
     fputs("CUDA double: a gemm's matrix reaches outside its allocation\n", stderr);
     return CUDA_ERROR_ILLEGAL_ADDRESS;
   }

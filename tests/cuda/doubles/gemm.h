@@ -1,4 +1,5 @@
-// The arithmetic of cuBLAS's double: C = alpha op(A) op(B) + beta C, on batches of column-major matrices.
+// The arithmetic of the doubles of cuBLAS and cuBLASLt: C = alpha op(A) op(B) + beta C, on batches of column-major
+// matrices.
 #ifndef TENUTO_TESTS_CUDA_DOUBLES_GEMM_H
 #define TENUTO_TESTS_CUDA_DOUBLES_GEMM_H
 
@@ -6,6 +7,7 @@
 #include <cuda.h>
 
 #include <complex>
+#include <optional>
 
 namespace doubles {
 
@@ -23,7 +25,12 @@ struct Gemm {
   Matrix a, b, c;
   int64_t depth, batches;
   cublasComputeType_t compute;
+  Matrix addend = {};          // if it has data, it is read in place of c
+  const char *bias = nullptr;  // an element for each row of c
 };
+
+// The type of alpha and beta, if the manual's table has this combination.
+std::optional<cudaDataType> scale_type(cublasComputeType_t compute, cudaDataType input, cudaDataType output);
 
 int64_t size_of(cudaDataType type);
 Number load(const void *element, cudaDataType type);
