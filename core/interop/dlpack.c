@@ -67,9 +67,16 @@ static void free_export(exported *lent) {
   tn_free(lent, sizeof *lent);
 }
 
-static void delete_versioned(tn_dl_versioned *self) { free_export((exported *)self); }
+// The consumer's work on the memory may still be queued, and has to come before any that reuses it.
+static void take_back(exported *lent) {
+  tensor_device_t device = tn_device(lent->tensor);
+  if (device != TENSOR_CPU) tn_device_backend(device)->wait_for_others(device);
+  free_export(lent);
+}
 
-static void delete_legacy(tn_dl_legacy *self) { free_export((exported *)self); }
+static void delete_versioned(tn_dl_versioned *self) { take_back((exported *)self); }
+
+static void delete_legacy(tn_dl_legacy *self) { take_back((exported *)self); }
 
 static tensor_status check_stream(tn_export_request request) {
   enum { LOWEST_ADDRESS = 4096 };

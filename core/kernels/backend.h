@@ -179,7 +179,8 @@ typedef struct {
   void (*wait)(tensor_device_t device);  // the same for a caller that cannot fail, which leaves the report to the next
   void *(*stream)(tensor_device_t device);
   tensor_status (*make_wait)(tensor_device_t device, void *stream);  // another's stream, for the work given so far
-  tensor_status (*allocate)(tn_memory *memory);                      // of the bytes and device that it names
+  void (*wait_for_others)(tensor_device_t device);  // has later work wait for what other libraries have given so far
+  tensor_status (*allocate)(tn_memory *memory);     // of the bytes and device that it names
   void (*trim)(void);
   // Between row-major tensors of one dtype and count on two devices. When it returns, it is done with the host's side.
   tensor_status (*transfer)(const tn_tensor *to, const tn_tensor *from);

@@ -41,6 +41,19 @@ TEST_F(Cuda, TransfersOfAnySizeArriveWholeAndInOrder) {
   }
 }
 
+TEST_F(Cuda, MoreUploadsThanThereIsPinnedMemoryForArriveWhole) {
+  std::vector<tensor_t *> tensors;
+  std::vector<int32_t> values(20000);
+  for (int32_t i = 0; i < 70; i++) {
+    values.back() = i;
+    tensors.push_back(tensor_from_buffer(TENSOR_I32, values.data(), 80000, DIMS(20000), TENSOR_I32, device()));
+  }
+  for (int32_t i = 0; i < 70; i++) {
+    ASSERT_OK(tensor_read(tensors[i], values.data(), 80000));
+    EXPECT_EQ(values.back(), i);
+  }
+}
+
 TEST_F(Cuda, GradientsFlowBackAcrossDevices) {
   Tape tape;
   tensor_t *x = leaf(tensor_to_device(vector({1, 2}), TENSOR_CPU)), *moved = tensor_to_device(x, device());

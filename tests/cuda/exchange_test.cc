@@ -63,6 +63,41 @@ TEST_F(Exchange, AnImportIsGivenBackOnlyOnceOurWorkOnItIsDone) {
   EXPECT_TRUE(holds_values(x, {2, 4}));
 }
 
+TEST_F(Exchange, LentMemoryIsNotWrittenAgainWhileItsReaderIsQueued) {
+  float *seen = nullptr;
+  ASSERT_EQ(DOUBLE(cuMemHostAlloc)(reinterpret_cast<void **>(&seen), sizeof *seen, 0), CUDA_SUCCESS);
+  for (int64_t named : {reinterpret_cast<int64_t>(stream), int64_t{TENSOR_STREAM_NO_WAIT}}) {
+    tensor_t *one = vector({1}), *lent = tensor_add(one, one);
+    ASSERT_OK(tensor_synchronize(device()));
+    tn_dl_versioned *managed = tensor_to_dlpack(lent, device(), false, named);
+    void *memory = managed->tensor.data;
+    ASSERT_OK(tensor_release(lent));
+    ASSERT_EQ(DOUBLE(cuMemcpyDtoHAsync)(seen, reinterpret_cast<CUdeviceptr>(memory), 4, stream), CUDA_SUCCESS);
+    EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, [&] { tensor_delete_dlpack(managed); }), 0);
+    tensor_t *reuser = tensor_subtract(one, one);
+    EXPECT_TRUE(holds_values(reuser, {0}));
+    EXPECT_EQ(tensor_data(reuser), memory);
+    ASSERT_EQ(DOUBLE(cuStreamSynchronize)(stream), CUDA_SUCCESS);
+    EXPECT_EQ(*seen, 2);
+  }
+  EXPECT_EQ(DOUBLE(cuMemFreeHost)(seen), CUDA_SUCCESS);
+}
+
+TEST_F(Exchange, AnUploadWaitsForNoWorkAndKeepsItsPlaceInIt) {
+  std::vector<float> twos(3 << 20, 2);
+  tensor_t *target = tensor_ones(DIMS(3 << 20), TENSOR_F32, TENSOR_CPU), *before = nullptr, *after = nullptr;
+  target = tensor_to_device(target, device());
+  auto work = [&] {
+    before = tensor_copy(tensor_select(target, 0, -1));
+    EXPECT_OK(tensor_release(target));
+    after = tensor_from_buffer(TENSOR_F32, twos.data(), 4 * twos.size(), DIMS(3 << 20), TENSOR_F32, device());
+    twos.assign(twos.size(), 3);
+  };
+  EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, work), 0);
+  EXPECT_TRUE(holds_values(before, {1}));
+  EXPECT_TRUE(holds_values(tensor_select(after, 0, -1), {2}));
+}
+
 TEST_F(Exchange, OnlyACopyChangesDevice) {
   tensor_t *x = vector({1, 2});
   EXPECT_TRUE(fails(tensor_to_dlpack(x, TENSOR_CPU, false, 0), TENSOR_ERROR_DEVICE, "only a copy can be on cpu"));

@@ -62,6 +62,25 @@ TEST_F(KernelCache, ThatCannotBeWrittenDoesNoHarm) {
   EXPECT_EQ(compilations(TENSOR_U64, 1), 1);
 }
 
+TEST_F(KernelCache, OverItsLimitLosesTheKernelsLongestUnusedAndNothingElse) {
+  fs::create_directories(folder);
+  const char *names[] = {"notes.txt", "0123456789abcdef", "00000000000000ff"};
+  auto time = fs::file_time_type::clock::now() - std::chrono::hours(3);
+  for (const char *name : names) {
+    std::ofstream(folder / name) << std::string(600000, 'x');
+    fs::last_write_time(folder / name, time += std::chrono::minutes(1));
+  }
+  setenv("TENUTO_KERNEL_CACHE_MB", "1", 1);
+  tensor_t *x = tensor_to_device(vector({1, 0}, TENSOR_I8), tensor_cuda(1));
+  for (int dtype = TENSOR_BOOL; dtype <= TENSOR_C128 && fs::exists(folder / names[1]); dtype++) {
+    EXPECT_NE(tensor_astype(x, static_cast<tensor_dtype_t>(dtype)), nullptr);
+  }
+  unsetenv("TENUTO_KERNEL_CACHE_MB");
+  EXPECT_TRUE(fs::exists(folder / names[0]));
+  EXPECT_FALSE(fs::exists(folder / names[1]));
+  EXPECT_TRUE(fs::exists(folder / names[2]));
+}
+
 #define REAL(name) FUNCTION_IN(std::getenv("REAL_NVRTC"), name)
 
 testing::AssertionResult makes_a_cubin(const std::string &source, const std::string &architecture) {

@@ -153,6 +153,33 @@ def test_a_missing_device_is_named(emulated):
     assert message.startswith("to_device: cuda:0: a GPU is missing")
 
 
+@pytest.mark.parametrize(
+    ("machine", "cause"),
+    [
+        ({"TENUTO_DOUBLE_DRIVER_VERSION": "11080"}, "the NVIDIA driver is too old: it runs CUDA 11.8"),
+        ({"TENUTO_DOUBLE_ARCHITECTURE": "61"}, "the GPU is too old: cuda:0 is sm_61"),
+        ({"TENUTO_DOUBLE_ARCHITECTURE": "70"}, r"the GPU is too old for CUDA \d+: cuda:0 is sm_70"),
+    ],
+)
+def test_a_gpu_that_can_run_no_kernel_is_not_available(emulated, machine, cause):
+    assert re.search(cause, output_of([sys.executable, "-c", WHY_NOT], emulated | machine))
+
+
+def test_cuda_12_is_found_where_pip_puts_it_and_named_where_it_is_not(emulated, tmp_path):
+    doubles = Path(emulated["LD_LIBRARY_PATH"])
+    if (doubles / "libnvrtc.so.12").exists() or list(Path("/usr/local").glob("cuda*/lib64/libnvrtc.so.12")):
+        pytest.skip("CUDA 12 is installed")
+    older = emulated | {"TENUTO_DOUBLE_DRIVER_VERSION": "12040", "VIRTUAL_ENV": str(tmp_path / "env[1]")}
+    message = output_of([sys.executable, "-c", WHY_NOT], older)
+    assert "CUDA 13: the driver is too old for it. CUDA 12: NVRTC is missing: libnvrtc.so.12 is not on" in message
+    for package, stem, version in [("cuda_nvrtc", "libnvrtc", 12), ("cufft", "libcufft", 11)]:
+        folder = tmp_path / "env[1]/lib/python3.12/site-packages/nvidia" / package / "lib"
+        folder.mkdir(parents=True)
+        shutil.copy(doubles / f"{stem}.so.{version + 1}", folder / f"{stem}.so.{version}")
+    code = "import tenuto as tn; print(tn.fft.fft(tn.ones(2, device='cuda')).tolist())"
+    assert output_of([sys.executable, "-c", code], older) == "[(2+0j), 0j]\n"
+
+
 def test_a_missing_plug_in_is_named(tmp_path):
     shutil.copytree(PREFIX / "lib", tmp_path / "lib", symlinks=True, ignore=shutil.ignore_patterns("*_cuda.so"))
     message = output_of([sys.executable, "-c", WHY_NOT], os.environ | {"PYTHONPATH": str(tmp_path / "lib/python")})

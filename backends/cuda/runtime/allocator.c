@@ -1,6 +1,7 @@
 #include "backends/cuda/runtime/allocator.h"
 
 #include "backends/cuda/fft/plans.h"
+#include "backends/cuda/runtime/staging.h"
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
 
@@ -40,6 +41,7 @@ void tn_empty_cache(tn_gpu *gpu) {
   for (int class = 0; class < TN_SIZE_CLASSES; class++) {
     for (CUdeviceptr block; (block = pop_block(gpu, class, 0));) tn_nvidia.cuMemFree(block);
   }
+  tn_free_slots(gpu);
 }
 
 char *tn_take_block(tn_gpu *gpu, size_t bytes) {

@@ -24,20 +24,10 @@ static tensor_status nvrtc_status(nvrtcResult result) {
 static tensor_status no_host_memory(void) { return tn_fail(TENSOR_ERROR_MEMORY, "out of memory to compile a kernel"); }
 
 // A GPU that is newer than the toolkit runs the PTX of the newest architecture that the toolkit knows.
-static tensor_status choose_target(const tn_gpu *gpu, target *chosen) {
-  int count = 0, known[128], best = 0;
-  TN_TRY(nvrtc_status(tn_nvidia.nvrtcGetNumSupportedArchs(&count)));
-  if (count > (int)(sizeof known / sizeof *known)) count = 0;
-  if (count) TN_TRY(nvrtc_status(tn_nvidia.nvrtcGetSupportedArchs(known)));
-  for (int i = 0; i < count; i++) {
-    if (known[i] <= gpu->architecture && known[i] > best) best = known[i];
-  }
-  chosen->is_exact = best == gpu->architecture;
+static void choose_target(const tn_gpu *gpu, target *chosen) {
+  chosen->is_exact = gpu->target == gpu->architecture;
   snprintf(chosen->option, sizeof chosen->option, "--gpu-architecture=%s_%d", chosen->is_exact ? "sm" : "compute",
-           best);
-  if (best) return TENSOR_OK;
-  return tn_fail(TENSOR_ERROR_DEVICE, "this CUDA Toolkit does not support cuda:%d, which is sm_%d", gpu->ordinal,
-                 gpu->architecture);
+           gpu->target);
 }
 
 static tensor_status report_log(nvrtcProgram program) {
@@ -88,9 +78,8 @@ static tensor_status find_function(CUmodule module, const tn_string *source, CUf
 tensor_status tn_compile(tn_gpu *gpu, tn_string *source, CUfunction *function) {
   target chosen;
   int major, minor;
-  TN_TRY(tn_load_nvrtc());
   TN_TRY(nvrtc_status(tn_nvidia.nvrtcVersion(&major, &minor)));
-  TN_TRY(choose_target(gpu, &chosen));
+  choose_target(gpu, &chosen);
   tn_print(source, "// NVRTC %d.%d %s " LANGUAGE " " ARITHMETIC "\n", major, minor, chosen.option);
   if (source->has_failed) return no_host_memory();
 

@@ -32,8 +32,10 @@ static tensor_status find_devices(void) {
     TN_TRY(tn_driver_status("cuInit", result));
     TN_TRY(TN_DRIVER(cuDeviceGetCount, &found));
   }
+  if (!found) return tn_fail(TENSOR_ERROR_DEVICE, "a GPU is missing: the NVIDIA driver finds no device");
+  TN_TRY(tn_load_nvrtc());
   count = (int32_t)tn_smaller(found, MOST_GPUS);
-  return found ? TENSOR_OK : tn_fail(TENSOR_ERROR_DEVICE, "a GPU is missing: the NVIDIA driver finds no device");
+  return TENSOR_OK;
 }
 
 int32_t tn_gpu_count(void) { return find_devices() == TENSOR_OK ? count : 0; }
@@ -52,6 +54,7 @@ static tensor_status start(tn_gpu *gpu, int ordinal) {
   TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &gpu->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
   TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &gpu->shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
                    device));
+  TN_TRY(tn_find_target(ordinal, &gpu->target));
   gpu->ordinal = ordinal;
   gpu->architecture = 10 * major + minor;
   pthread_mutex_init(&gpu->lock, NULL);

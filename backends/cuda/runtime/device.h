@@ -15,6 +15,7 @@ enum { TN_KERNEL_BUCKETS = 1024 };
 typedef struct {
   int ordinal, architecture, multiprocessors;
   int shared_bytes;  // the most that a block can have
+  int target;        // the architecture that kernels are compiled for
   CUcontext context;
   CUstream stream;
   _Atomic(struct tn_fault *) fault;  // NULL until a kernel needs it
@@ -29,12 +30,8 @@ typedef struct {
   cusolverDnHandle_t cusolver;
   cusolverDnParams_t cusolver_parameters;  // made once its stream is set
   CUevent reached;                         // for another stream to wait on
-  struct {
-    char *halves[2];  // of pinned memory: one fills while the other's copies run
-    CUevent emptied[2];
-    int current;
-    size_t used;
-  } staging;
+  uint64_t known_peers;                    // by ordinal, whether or not they can be reached
+  struct tn_staging *staging;              // has a lock of its own
 
   pthread_mutex_t blocks_lock;
   tn_vector free_blocks[TN_SIZE_CLASSES];

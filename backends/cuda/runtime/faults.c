@@ -31,6 +31,11 @@ tensor_status tn_report_before_export(tn_gpu *gpu) {
   return tn_wait_and_report(gpu);
 }
 
+bool tn_is_fault_raised(const tn_gpu *gpu) {
+  const fault *record = gpu->fault;
+  return record && record->size;
+}
+
 tensor_status tn_wait_and_report(tn_gpu *gpu) {
   TN_TRY(TN_DRIVER(cuStreamSynchronize, gpu->stream));
   fault *record = gpu->fault;

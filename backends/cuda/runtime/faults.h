@@ -18,6 +18,9 @@ struct tn_fault *tn_fault_to_raise(tn_gpu *gpu);
 // call.
 tensor_status tn_report_before_export(tn_gpu *gpu);
 
+// Whether work that has run left a fault to report. It takes no lock.
+bool tn_is_fault_raised(const tn_gpu *gpu);
+
 // Waits for the stream of a device whose context is current, and reports a fault that has not been reported yet.
 tensor_status tn_wait_and_report(tn_gpu *gpu);
 

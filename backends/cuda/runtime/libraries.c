@@ -1,12 +1,15 @@
 #include "backends/cuda/runtime/libraries.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "backends/cuda/runtime/search.h"
+
+// Kernels take more than 4 KB of arguments, which came with CUDA 12.1.
+enum { OLDEST_VERSION = 12010, OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 
 tn_nvidia_functions tn_nvidia;
 
@@ -18,22 +21,10 @@ typedef struct {
 #define QUOTE(name) #name
 #define SYMBOL(function) {QUOTE(function), (void **)&tn_nvidia.function},
 
-// A toolkit is often installed where the loader does not look.
-static void *open_library(const char *file) {
-  void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-  const char *roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
-  for (size_t i = 0; !library && i < sizeof roots / sizeof *roots; i++) {
-    char path[PATH_MAX];
-    if (!roots[i] || snprintf(path, sizeof path, "%s/lib64/%s", roots[i], file) >= (int)sizeof path) continue;
-    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user names the toolkit, as with LD_LIBRARY_PATH
-    library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  }
-  return library;
-}
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(int) cuda_major;  // of all the libraries, once NVRTC has been chosen
 
-static tensor_status find_symbols(const char *what, const char *file, const symbol *symbols) {
-  void *library = open_library(file);
-  if (!library) return tn_fail(TENSOR_ERROR_DEVICE, "%s is missing: %s could not be loaded", what, file);
+static tensor_status find_symbols(void *library, const char *what, const char *file, const symbol *symbols) {
   for (; symbols->name; symbols++) {
     *symbols->address = dlsym(library, symbols->name);
     if (!*symbols->address)
@@ -42,55 +33,132 @@ static tensor_status find_symbols(const char *what, const char *file, const symb
   return TENSOR_OK;
 }
 
-static tensor_status load(_Atomic(bool) *is_loaded, const char *what, const char *stem, int version,
-                          const symbol *symbols) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  if (*is_loaded) return TENSOR_OK;
+static tensor_status open_for(int major, const char *what, const char *stem, int version, const symbol *symbols) {
   char file[64];
   snprintf(file, sizeof file, "%s.so.%d", stem, version);
-  pthread_mutex_lock(&lock);
-  tensor_status status = *is_loaded ? TENSOR_OK : find_symbols(what, file, symbols);
+  void *library = tn_open_library(what, file, major);
+  return library ? find_symbols(library, what, file, symbols) : tn_failure();
+}
+
+static tensor_status load(_Atomic(bool) *is_loaded, const char *what, const char *stem, int version,
+                          const symbol *symbols) {
+  if (*is_loaded) return TENSOR_OK;
+  pthread_mutex_lock(&loading);
+  tensor_status status = *is_loaded ? TENSOR_OK : open_for(cuda_major, what, stem, version, symbols);
   *is_loaded = status == TENSOR_OK;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&loading);
   return status;
 }
 
-tensor_status tn_load_driver(void) {
+static tensor_status open_driver(void) {
   static const symbol symbols[] = {TN_DRIVER_FUNCTIONS(SYMBOL){0}};
-  static _Atomic(bool) is_loaded;
-  return load(&is_loaded, "the NVIDIA driver", "libcuda", 1, symbols);
+  static const char file[] = "libcuda.so.1";
+  void *driver = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+  if (!driver) return tn_fail(TENSOR_ERROR_DEVICE, "the NVIDIA driver is missing: %s", dlerror());
+  *(void **)&tn_nvidia.cuCtxRecordEvent = dlsym(driver, "cuCtxRecordEvent");
+  return find_symbols(driver, "the NVIDIA driver", file, symbols);
+}
+
+tensor_status tn_load_driver(void) {
+  static bool is_loaded;
+  pthread_mutex_lock(&loading);
+  tensor_status status = is_loaded ? TENSOR_OK : open_driver();
+  is_loaded = status == TENSOR_OK;
+  pthread_mutex_unlock(&loading);
+  return status;
+}
+
+// ---- The choice of a toolkit ----
+
+static int nvrtc_version(void) {
+  int major = 0, minor = 0;
+  tn_nvidia.nvrtcVersion(&major, &minor);
+  return 1000 * major + 10 * minor;
+}
+
+tensor_status tn_find_target(int ordinal, int *target) {
+  CUdevice device;
+  int major, minor, count = 0, known[128];
+  TN_TRY(TN_DRIVER(cuDeviceGet, &device, ordinal));
+  TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+  TN_TRY(TN_DRIVER(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+  tn_nvidia.nvrtcGetNumSupportedArchs(&count);
+  if (count > (int)(sizeof known / sizeof *known) || tn_nvidia.nvrtcGetSupportedArchs(known)) count = 0;
+  *target = 0;
+  for (int i = 0; i < count && major >= 7; i++) {
+    if (known[i] <= 10 * major + minor && known[i] > *target) *target = known[i];
+  }
+  if (*target) return TENSOR_OK;
+  if (major < 7) {
+    return tn_fail(TENSOR_ERROR_DEVICE, "the GPU is too old: cuda:%d is sm_%d%d, and Tenuto needs sm_70", ordinal,
+                   major, minor);
+  }
+  return tn_fail(TENSOR_ERROR_DEVICE, "the GPU is too old for CUDA %d: cuda:%d is sm_%d%d", nvrtc_version() / 1000,
+                 ordinal, major, minor);
+}
+
+// Opens that NVRTC, and returns how many of the GPUs it compiles for. Where that is not all, the error says why.
+static int try_nvrtc(int major, int gpus) {
+  static const symbol symbols[] = {TN_NVRTC_FUNCTIONS(SYMBOL){0}};
+  if (open_for(major, "NVRTC", "libnvrtc", major, symbols) != TENSOR_OK) return 0;
+  if (nvrtc_version() < OLDEST_VERSION) return tn_fail(TENSOR_ERROR_DEVICE, "NVRTC is older than CUDA 12.1"), 0;
+  int served = 0;
+  for (int ordinal = 0, target; ordinal < gpus; ordinal++) served += tn_find_target(ordinal, &target) == TENSOR_OK;
+  return served;
+}
+
+// The newest that the driver can run and that serves the most GPUs.
+static tensor_status choose_nvrtc(void) {
+  int driver = 0, gpus = 0, best = 0, most = 0;
+  TN_TRY(TN_DRIVER(cuDriverGetVersion, &driver));
+  TN_TRY(TN_DRIVER(cuDeviceGetCount, &gpus));
+  if (driver < OLDEST_VERSION) {
+    return tn_fail(TENSOR_ERROR_DEVICE, "the NVIDIA driver is too old: it runs CUDA %d.%d, and Tenuto needs 12.1",
+                   driver / 1000, driver % 1000 / 10);
+  }
+  char reasons[2][200] = {"the driver is too old for it"};
+  for (int major = driver / 1000 < NEWEST_MAJOR ? OLDEST_MAJOR : NEWEST_MAJOR; major >= OLDEST_MAJOR && most < gpus;
+       major--) {
+    int served = try_nvrtc(major, gpus);
+    if (served > most) most = served, best = major;
+    if (!served) snprintf(reasons[NEWEST_MAJOR - major], sizeof *reasons, "%s", tn_error_message());
+  }
+  if (!best) return tn_fail(TENSOR_ERROR_DEVICE, "no kernel can run. CUDA 13: %s. CUDA 12: %s", reasons[0], reasons[1]);
+  if (most < gpus && !try_nvrtc(best, gpus)) return tn_failure();
+  // NVRTC opens this by its bare name, and so finds it outside the loader's path only if it is open already.
+  char builtins[64];
+  snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", best, nvrtc_version() % 1000 / 10);
+  tn_open_library("NVRTC", builtins, best);
+  cuda_major = best;
+  return TENSOR_OK;
 }
 
 tensor_status tn_load_nvrtc(void) {
-  static const symbol symbols[] = {TN_NVRTC_FUNCTIONS(SYMBOL){0}};
-  static _Atomic(bool) is_loaded;
-  if (is_loaded) return TENSOR_OK;
-  TN_TRY(load(&is_loaded, "the CUDA Toolkit's NVRTC", "libnvrtc", CUDA_VERSION / 1000, symbols));
-  // NVRTC opens this by its bare name, and so finds it outside the loader's path only if it is open already.
-  char builtins[64];
-  int major = 0, minor = 0;
-  tn_nvidia.nvrtcVersion(&major, &minor);
-  snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-  open_library(builtins);
-  return TENSOR_OK;
+  if (cuda_major) return TENSOR_OK;
+  pthread_mutex_lock(&loading);
+  tensor_status status = cuda_major ? TENSOR_OK : choose_nvrtc();
+  pthread_mutex_unlock(&loading);
+  return status;
 }
+
+// ---- The libraries of that toolkit. The numbers of cuFFT and cuSOLVER are one behind CUDA's. ----
 
 tensor_status tn_load_cublas(void) {
   static const symbol symbols[] = {TN_CUBLAS_FUNCTIONS(SYMBOL){0}};
   static _Atomic(bool) is_loaded;
-  return load(&is_loaded, "the CUDA Toolkit's cuBLAS", "libcublas", CUBLAS_VER_MAJOR, symbols);
+  return load(&is_loaded, "cuBLAS", "libcublas", cuda_major, symbols);
 }
 
 tensor_status tn_load_cufft(void) {
   static const symbol symbols[] = {TN_CUFFT_FUNCTIONS(SYMBOL){0}};
   static _Atomic(bool) is_loaded;
-  return load(&is_loaded, "the CUDA Toolkit's cuFFT", "libcufft", CUFFT_VER_MAJOR, symbols);
+  return load(&is_loaded, "cuFFT", "libcufft", cuda_major - 1, symbols);
 }
 
 tensor_status tn_load_cusolver(void) {
   static const symbol symbols[] = {TN_CUSOLVER_FUNCTIONS(SYMBOL){0}};
   static _Atomic(bool) is_loaded;
-  return load(&is_loaded, "the CUDA Toolkit's cuSOLVER", "libcusolver", CUSOLVER_VER_MAJOR, symbols);
+  return load(&is_loaded, "cuSOLVER", "libcusolver", cuda_major - 1, symbols);
 }
 
 tensor_status tn_load_cudnn(void) {

@@ -20,6 +20,8 @@
   X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) X(cuEventSynchronize) \
   X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyPeerAsync) \
+  X(cuDriverGetVersion) X(cuCtxSynchronize) X(cuEventQuery) X(cuEventDestroy) X(cuMemFreeHost) X(cuMemcpyDtoDAsync) \
+  X(cuDeviceCanAccessPeer) X(cuCtxEnablePeerAccess) \
   X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)
 #define TN_NVRTC_FUNCTIONS(X) \
   X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
@@ -60,17 +62,22 @@ typedef struct {
   TN_CUFFT_FUNCTIONS(TN_POINTER_TO)
   TN_CUSOLVER_FUNCTIONS(TN_POINTER_TO)
   TN_CUDNN_FUNCTIONS(TN_POINTER_TO)
+  CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);  // NULL before CUDA 12.5
 } tn_nvidia_functions;
 
 extern tn_nvidia_functions tn_nvidia;
 
-// Each fills in its part of tn_nvidia, once.
+// Each fills in its part of tn_nvidia, once. The driver comes first, and then NVRTC, which settles between CUDA 12
+// and 13.
 tensor_status tn_load_driver(void);
 tensor_status tn_load_nvrtc(void);
 tensor_status tn_load_cublas(void);
 tensor_status tn_load_cufft(void);
 tensor_status tn_load_cusolver(void);
 tensor_status tn_load_cudnn(void);
+
+// The newest architecture that NVRTC knows and that GPU runs, such as 90.
+tensor_status tn_find_target(int ordinal, int *target);
 
 tensor_status tn_driver_failure(const char *function, CUresult result) __attribute__((cold));
 

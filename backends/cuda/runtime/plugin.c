@@ -18,6 +18,17 @@ static tensor_status make_wait(tensor_device_t device, void *other) {
   return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuStreamWaitEvent, other, gpu->reached, 0) : status);
 }
 
+// The consumer's stream may be gone by now, and it may have used others, so the wait is for the whole context.
+static void wait_for_others(tensor_device_t device) {
+  tn_gpu *gpu = tn_is_forked() ? NULL : tn_enter(device);
+  if (!gpu) return;
+  if (!tn_nvidia.cuCtxRecordEvent || tn_nvidia.cuCtxRecordEvent(gpu->context, gpu->reached) != CUDA_SUCCESS ||
+      tn_nvidia.cuStreamWaitEvent(gpu->stream, gpu->reached, 0) != CUDA_SUCCESS) {
+    tn_nvidia.cuCtxSynchronize();
+  }
+  tn_leave(gpu, TENSOR_OK);
+}
+
 __attribute__((visibility("default"))) const tn_backend *tenuto_backend(uint64_t interface, tn_error_sink *sink) {
   static const tn_backend backend = {
       .device_count = tn_gpu_count,
@@ -26,6 +37,7 @@ __attribute__((visibility("default"))) const tn_backend *tenuto_backend(uint64_t
       .wait = tn_cuda_wait,
       .stream = stream,
       .make_wait = make_wait,
+      .wait_for_others = wait_for_others,
       .allocate = tn_cuda_allocate,
       .trim = tn_cuda_trim,
       .transfer = tn_cuda_transfer,

@@ -1,60 +1,98 @@
-// Copies between the host and a GPU go through pinned memory, so an upload waits for no kernel, and a large copy
-// overlaps its two steps.
+// Copies to, from and between GPUs. The device is entered only to queue a piece, so a thread that waits for a copy
+// holds up no other.
+#include <stdlib.h>
 #include <string.h>
 
 #include "backends/cuda/runtime/faults.h"
 #include "backends/cuda/runtime/primitives.h"
-#include "core/base/arithmetic.h"
+#include "backends/cuda/runtime/staging.h"
 
-enum { HALF_BYTES = 4 << 20, ALIGNMENT = 256 };
+// The driver takes this much of pageable memory into its queue of commands, and does not wait.
+enum { SMALL_BYTES = 64 << 10 };
 
-static tensor_status prepare_staging(tn_gpu *gpu) {
-  for (int half = 0; half < 2; half++) {
-    if (!gpu->staging.emptied[half])
-      TN_TRY(TN_DRIVER(cuEventCreate, &gpu->staging.emptied[half], CU_EVENT_DISABLE_TIMING));
-    if (!gpu->staging.halves[half])
-      TN_TRY(TN_DRIVER(cuMemHostAlloc, (void **)&gpu->staging.halves[half], HALF_BYTES, 0));
+static size_t piece_of(size_t bytes) { return bytes < TN_SLOT_BYTES ? bytes : TN_SLOT_BYTES; }
+
+// The caller's memory may be pinned, and would then be read after the return.
+static tensor_status upload_small(tensor_device_t device, char *to, const char *from, size_t bytes) {
+  char *pageable = malloc(bytes);
+  if (!pageable) return tn_fail(TENSOR_ERROR_MEMORY, "out of memory for a copy");
+  memcpy(pageable, from, bytes);
+  tn_gpu *gpu = tn_enter(device);
+  tensor_status status =
+      gpu ? tn_leave(gpu, TN_DRIVER(cuMemcpyHtoDAsync, (CUdeviceptr)to, pageable, bytes, gpu->stream)) : tn_failure();
+  free(pageable);
+  return status;
+}
+
+// Earlier work may still use the destination. So the piece crosses the bus at once, beside that work, and only the
+// short copy to its place takes its turn.
+static tensor_status queue_upload(tn_gpu *gpu, tn_slot *slot, CUdeviceptr to, size_t bytes) {
+  if (!slot->device && tn_nvidia.cuMemAlloc(&slot->device, TN_SLOT_BYTES) != CUDA_SUCCESS) slot->device = 0;
+  if (slot->device) {
+    TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, slot->device, slot->host, bytes, slot->stream));
+    TN_TRY(TN_DRIVER(cuEventRecord, slot->used, slot->stream));
+    TN_TRY(TN_DRIVER(cuStreamWaitEvent, gpu->stream, slot->used, 0));
+    TN_TRY(TN_DRIVER(cuMemcpyDtoDAsync, to, slot->device, bytes, gpu->stream));
+  } else {
+    TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, to, slot->host, bytes, gpu->stream));
   }
-  return TENSOR_OK;
+  return TN_DRIVER(cuEventRecord, slot->used, gpu->stream);
 }
-
-// Turns to the other half, once the copies that were given from or to it have run.
-static tensor_status switch_halves(tn_gpu *gpu) {
-  TN_TRY(TN_DRIVER(cuEventRecord, gpu->staging.emptied[gpu->staging.current], gpu->stream));
-  TN_TRY(TN_DRIVER(cuEventSynchronize, gpu->staging.emptied[!gpu->staging.current]));
-  gpu->staging.current = !gpu->staging.current;
-  gpu->staging.used = 0;
-  return TENSOR_OK;
-}
-
-static size_t piece_of(size_t bytes) { return bytes < HALF_BYTES ? bytes : HALF_BYTES; }
 
 static tensor_status upload(tn_gpu *gpu, char *to, const char *from, size_t bytes) {
-  TN_TRY(prepare_staging(gpu));
-  for (size_t done = 0, piece; done < bytes; done += piece) {
-    piece = piece_of(bytes - done);
-    if (gpu->staging.used + piece > HALF_BYTES) TN_TRY(switch_halves(gpu));
-    char *pinned = memcpy(gpu->staging.halves[gpu->staging.current] + gpu->staging.used, from + done, piece);
-    gpu->staging.used += (size_t)tn_round_up((int64_t)piece, ALIGNMENT);
-    TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, (CUdeviceptr)to + done, pinned, piece, gpu->stream));
+  tensor_status status = TENSOR_OK;
+  for (size_t done = 0; done < bytes && status == TENSOR_OK; done += TN_SLOT_BYTES) {
+    tn_slot *slot = tn_take_slot(gpu);
+    if (!slot) return tn_failure();
+    memcpy(slot->host, from + done, piece_of(bytes - done));
+    status = tn_enter(gpu->ordinal + 1)
+                 ? tn_leave(gpu, queue_upload(gpu, slot, (CUdeviceptr)to + done, piece_of(bytes - done)))
+                 : tn_failure();
+    tn_return_slot(gpu, slot);
   }
+  return status;
+}
+
+static tensor_status queue_download(tn_gpu *gpu, tn_slot **slot, const char *from, size_t bytes) {
+  *slot = tn_take_slot(gpu);
+  if (!*slot || !tn_enter(gpu->ordinal + 1)) return tn_failure();
+  tensor_status status = TN_DRIVER(cuMemcpyDtoHAsync, (*slot)->host, (CUdeviceptr)from, piece_of(bytes), gpu->stream);
+  return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuEventRecord, (*slot)->used, gpu->stream) : status);
+}
+
+static tensor_status finish_download(tn_gpu *gpu, const tn_slot *slot, char *to, size_t bytes, bool is_first) {
+  TN_TRY(TN_DRIVER(cuEventSynchronize, slot->used));
+  if (is_first && tn_is_fault_raised(gpu)) {
+    TN_TRY(tn_enter(gpu->ordinal + 1) ? tn_leave(gpu, tn_wait_and_report(gpu)) : tn_failure());
+  }
+  memcpy(to, slot->host, piece_of(bytes));
   return TENSOR_OK;
 }
 
-// The stream's order keeps these copies behind any upload that still has to read a half. While one piece comes, the
-// piece before it is taken out of the other half.
+// While one piece comes, the piece before it is taken out of its slot.
 static tensor_status download(tn_gpu *gpu, char *to, const char *from, size_t bytes) {
-  TN_TRY(prepare_staging(gpu));
-  size_t last = (bytes - 1) / HALF_BYTES * HALF_BYTES;
-  for (size_t done = 0;; done += HALF_BYTES) {
-    char *pinned = gpu->staging.halves[gpu->staging.current];
-    TN_TRY(TN_DRIVER(cuMemcpyDtoHAsync, pinned, (CUdeviceptr)from + done, piece_of(bytes - done), gpu->stream));
-    if (done) memcpy(to + done - HALF_BYTES, gpu->staging.halves[!gpu->staging.current], HALF_BYTES);
-    TN_TRY(tn_wait_and_report(gpu));
-    gpu->staging.used = 0;
-    if (done == last) return memcpy(to + done, pinned, bytes - done), TENSOR_OK;
-    gpu->staging.current = !gpu->staging.current;
+  tn_slot *coming = NULL;
+  tensor_status status = queue_download(gpu, &coming, from, bytes);
+  for (size_t done = 0; coming; done += TN_SLOT_BYTES) {
+    tn_slot *slot = coming;
+    size_t next = done + TN_SLOT_BYTES;
+    coming = NULL;
+    if (status == TENSOR_OK && next < bytes) status = queue_download(gpu, &coming, from + next, bytes - next);
+    if (status == TENSOR_OK) status = finish_download(gpu, slot, to + done, bytes - done, done == 0);
+    tn_return_slot(gpu, slot);
   }
+  return status;
+}
+
+// Without it, the driver copies by way of the host. So a refusal is no error.
+static void ask_for_peer_access(tn_gpu *gpu, const tn_gpu *peer) {
+  if (gpu == peer || gpu->known_peers >> peer->ordinal & 1) return;
+  gpu->known_peers |= 1ULL << peer->ordinal;
+  CUdevice own, other;
+  int can_reach = 0;
+  if (tn_nvidia.cuDeviceGet(&own, gpu->ordinal) || tn_nvidia.cuDeviceGet(&other, peer->ordinal)) return;
+  tn_nvidia.cuDeviceCanAccessPeer(&can_reach, own, other);
+  if (can_reach) tn_nvidia.cuCtxEnablePeerAccess(peer->context, 0);
 }
 
 // Has the stream of `waiting` wait for what that of `other` has been given so far. One lock is held at a time; if
@@ -71,6 +109,7 @@ static tensor_status between_gpus(const tn_tensor *to, const tn_tensor *from, si
   TN_TRY(order_after(tn_device(to), tn_device(from)));
   tn_gpu *source = tn_gpu_of(tn_device(from)), *target = source ? tn_enter(tn_device(to)) : NULL;
   if (!target) return tn_failure();
+  ask_for_peer_access(target, source);
   TN_TRY(tn_leave(target, TN_DRIVER(cuMemcpyPeerAsync, (CUdeviceptr)tn_data(to), target->context,
                                     (CUdeviceptr)tn_data(from), source->context, bytes, target->stream)));
   // The source must not be written to or reused before the copy has read it.
@@ -81,6 +120,12 @@ tensor_status tn_cuda_transfer(const tn_tensor *to, const tn_tensor *from) {
   size_t bytes = (size_t)(to->layout.count * tn_item_bytes(to->dtype));
   bool is_upload = tn_device(from) == TENSOR_CPU;
   if (!is_upload && tn_device(to) != TENSOR_CPU) return between_gpus(to, from, bytes);
-  tn_gpu *gpu = tn_enter(tn_device(is_upload ? to : from));
-  return gpu ? tn_leave(gpu, (is_upload ? upload : download)(gpu, tn_data(to), tn_data(from), bytes)) : tn_failure();
+  if (is_upload && bytes <= SMALL_BYTES) return upload_small(tn_device(to), tn_data(to), tn_data(from), bytes);
+  tn_gpu *gpu = tn_gpu_of(tn_device(is_upload ? to : from));
+  if (!gpu) return tn_failure();
+  TN_TRY(TN_DRIVER(cuCtxPushCurrent, gpu->context));
+  tensor_status status = (is_upload ? upload : download)(gpu, tn_data(to), tn_data(from), bytes);
+  CUcontext popped;
+  tn_nvidia.cuCtxPopCurrent(&popped);
+  return status;
 }

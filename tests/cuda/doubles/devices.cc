@@ -23,9 +23,9 @@ void require_device(CUdevice device) {
 
 unsigned attribute_value(CUdevice_attribute attribute) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return kArchitecture / 10;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return kArchitecture % 10;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 2;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return architecture() / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return architecture() % 10;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return setting("TENUTO_DOUBLE_MULTIPROCESSORS", 2);
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return kWarpSize;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kMaxThreads;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2 * kMaxThreads;
@@ -59,6 +59,13 @@ Driver &doubles::driver() {
   return *instance;
 }
 
+int doubles::architecture() { return static_cast<int>(setting("TENUTO_DOUBLE_ARCHITECTURE", 80)); }
+
+bool doubles::runs_nothing() {
+  static const bool is_set = setting("TENUTO_DOUBLE_RUNS_NOTHING", 0);
+  return is_set;
+}
+
 // Takes no lock, which a forked child may have inherited shut.
 CUresult doubles::initialization_status() {
   return initialized_process == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
@@ -74,7 +81,7 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int *version) {
   if (!version) return CUDA_ERROR_INVALID_VALUE;
-  *version = CUDA_VERSION;
+  *version = static_cast<int>(setting("TENUTO_DOUBLE_DRIVER_VERSION", CUDA_VERSION));
   return CUDA_SUCCESS;
 }
 
@@ -106,6 +113,23 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     require(value);
     require_device(device);
     *value = static_cast<int>(attribute_value(attribute));
+  });
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+  return entry([&] {
+    require(can);
+    require_device(device);
+    require_device(peer);
+    *can = device != peer;
+  });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return entry([&] {
+    require(flags == 0);
+    require(usable(peer) != current_context(), CUDA_ERROR_INVALID_DEVICE);
+    require(current_context()->peers.insert(peer).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
   });
 }
 

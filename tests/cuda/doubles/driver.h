@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "tests/cuda/doubles/kernel.h"
@@ -14,7 +15,6 @@
 namespace doubles {
 
 constexpr int kPoison = 0xff;  // a NaN in every float type
-constexpr int kArchitecture = 80;
 constexpr int kWarpSize = 32;
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxSharedBytes = 48 << 10, kMaxSharedBytesOnRequest = 99 << 10;
@@ -67,6 +67,8 @@ struct CUctx_st {
   CUresult error = CUDA_SUCCESS;
   size_t capacity = 0, used = 0;
   std::deque<CUstream_st> streams;  // the default stream comes first
+  CUstream_st joined;               // waits for them all, on behalf of events
+  std::set<CUcontext> peers;
 };
 
 struct CUfunc_st {
@@ -95,6 +97,7 @@ struct Driver {
 // devices.cc
 Driver &driver();
 CUresult initialization_status();
+int architecture();
 
 struct Refusal {
   CUresult error;

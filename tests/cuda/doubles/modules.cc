@@ -17,8 +17,8 @@ Image runnable_image(const char *data) {
   if (!image)
     throw Refusal{Image::starts_with(data, Image::kPtxMagic) ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE};
   // PTX runs on every later architecture, a cubin only within its major version.
-  require(image->architecture <= kArchitecture, image->is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU);
-  require(image->is_ptx || image->architecture / 10 == kArchitecture / 10, CUDA_ERROR_NO_BINARY_FOR_GPU);
+  require(image->architecture <= architecture(), image->is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU);
+  require(image->is_ptx || image->architecture / 10 == architecture() / 10, CUDA_ERROR_NO_BINARY_FOR_GPU);
   return *image;
 }
 
@@ -83,7 +83,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     CUfunction found = in_current_context(module).get();
     require(function && name);
     // The symbol is missing if the kernel's name was mangled.
-    require(std::string_view(name) == found->kernel->name && dlsym(found->library.get(), name), CUDA_ERROR_NOT_FOUND);
+    require(runs_nothing() || (std::string_view(name) == found->kernel->name && dlsym(found->library.get(), name)),
+            CUDA_ERROR_NOT_FOUND);
     *function = found;
   });
 }

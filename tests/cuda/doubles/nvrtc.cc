@@ -131,7 +131,13 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
   }
 
   count(TN_DOUBLE_COMPILATIONS);
-  Compilation compilation = compile_for_host(program->source, program->name, target.architecture);
+  auto empty_kernel = [] {
+    static const Compilation once =
+        compile_for_host("__global__ void nothing(char) {}", "nothing.cu", kArchitectures[0]);
+    return once;
+  };
+  Compilation compilation =
+      runs_nothing() ? empty_kernel() : compile_for_host(program->source, program->name, target.architecture);
   program->log = compilation.log + '\0';
   if (compilation.library.empty()) return NVRTC_ERROR_COMPILATION;
   program->ptx = Image{true, target.architecture, compilation.library}.encode();

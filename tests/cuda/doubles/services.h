@@ -15,6 +15,9 @@ using Task = std::function<CUresult()>;
 
 void count(tn_double_counter counter, int64_t amount = 1);
 
+// With TENUTO_DOUBLE_RUNS_NOTHING set, work is checked and counted, and then dropped.
+bool runs_nothing();
+
 // Queues a task on a stream of the current context.
 CUresult submit(CUstream stream, const Task &task);
 

@@ -64,6 +64,7 @@ CUstream doubles::current_stream(CUstream handle) {
 void doubles::enqueue(CUstream stream, Task task, Mark after) {
   static uint64_t serial = 0;
   if (stream->queue.size() >= kLongestQueue) ::finish(Mark{stream, stream->queue[kLongestQueue / 2].serial});
+  if (runs_nothing()) task = nullptr;
   Work work = {++serial, {after}, std::move(task)};
   CUstream default_stream = &stream->context->streams.front();
   for (CUstream_st &other : stream->context->streams) {
@@ -135,6 +136,26 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
 
 CUresult cuEventSynchronize(CUevent event) {
   return entry([&] { synchronize(valid(event)->mark); });
+}
+
+// Nothing runs before it has to.
+CUresult cuEventQuery(CUevent event) {
+  return entry([&] {
+    Mark mark = valid(event)->mark;
+    require(!mark.stream || mark.stream->queue.empty() || mark.stream->queue.front().serial > mark.serial,
+            CUDA_ERROR_NOT_READY);
+  });
+}
+
+extern "C" CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  return entry([&] {
+    require(valid(event)->context == usable(context), CUDA_ERROR_INVALID_HANDLE);
+    CUstream joined = &context->joined;
+    joined->context = context;
+    joined->blocking = false;
+    for (CUstream_st &stream : context->streams) enqueue(joined, nullptr, stream.end());
+    event->mark = joined->end();
+  });
 }
 
 CUresult cuEventDestroy(CUevent event) {
