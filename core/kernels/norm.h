@@ -2,8 +2,8 @@
 //
 //   rstd = 1 / sqrt(mean((x - mean)^2) + eps)        y = (x - mean) rstd weight + bias
 //
-// That holds for any finite x, even if its squares or its sum would overflow. Each operand has a real dtype of its own,
-// and any layout. The arithmetic is in x's working dtype.
+// That holds for any finite x, even if its squares or its sum would overflow. The weight and the bias have real dtypes
+// of their own, y and its gradient have x's, and the layouts are any. The arithmetic is in x's working dtype.
 //
 // TN_FUSED_NORM takes the first three inputs to y and, if they are wanted, the statistics. TN_FUSED_NORM_GRADIENTS
 // takes y's gradient in place of the bias, and the statistics. It has an optional output for the gradient of each of

@@ -3,6 +3,10 @@
 //
 // x and the output have one real dtype. The cosines and the sines have its working dtype and an element for each pair,
 // and their other axes broadcast to those of x. The layouts are any.
+//
+// TN_FUSED_ROPE_TABLE takes positions [...] and frequencies [pairs] to the cosines and the sines [..., pairs] of their
+// products. All are row-major, and the inputs are float64 and optional: the positions otherwise count from 0, and
+// frequency i is base^(-i / pairs). The settings are that base, a double.
 #ifndef TENUTO_CORE_KERNELS_ROPE_H
 #define TENUTO_CORE_KERNELS_ROPE_H
 

@@ -4,7 +4,11 @@
 
 enum { COST = 8 };
 
-static bool suits(const tn_fused_call *call) { return tn_is_inexact(call->inputs[TN_ENTROPY_LOGITS]->dtype); }
+// Weights and a reduction are cheap as operations of their own.
+static bool suits(const tn_fused_call *call) {
+  const tn_cross_entropy_settings *settings = call->settings;
+  return !call->inputs[TN_ENTROPY_WEIGHT] && settings->reduction == TN_LOSS_NONE;
+}
 
 static tensor_status run(const tn_fused_call *call) {
   const tn_cross_entropy_settings *settings = call->settings;

@@ -3,12 +3,21 @@
 #include "backends/cuda/runtime/primitives.h"
 
 // Each line has a tn_fused_id and its driver.
-#define EACH_KERNEL(F)                          \
-  F(TN_FUSED_EXPAND, tn_cuda_blocks)            \
-  F(TN_FUSED_UPDATE, tn_cuda_update)            \
-  F(TN_FUSED_QUANTIZED_PRODUCT, tn_cuda_blocks) \
-  F(TN_FUSED_LINALG, tn_cuda_linalg)            \
-  F(TN_FUSED_FFT, tn_cuda_fft)                  \
+#define EACH_KERNEL(F)                                      \
+  F(TN_FUSED_EXPAND, tn_cuda_blocks)                        \
+  F(TN_FUSED_UPDATE, tn_cuda_update)                        \
+  F(TN_FUSED_QUANTIZED_PRODUCT, tn_cuda_blocks)             \
+  F(TN_FUSED_SOFTMAX, tn_cuda_softmax)                      \
+  F(TN_FUSED_SOFTMAX_GRADIENT, tn_cuda_softmax)             \
+  F(TN_FUSED_NORM, tn_cuda_norm)                            \
+  F(TN_FUSED_NORM_GRADIENTS, tn_cuda_norm_gradients)        \
+  F(TN_FUSED_CROSS_ENTROPY, tn_cuda_cross_entropy)          \
+  F(TN_FUSED_CROSS_ENTROPY_GRADIENT, tn_cuda_cross_entropy) \
+  F(TN_FUSED_ROPE, tn_cuda_rope)                            \
+  F(TN_FUSED_ROPE_TABLE, tn_cuda_rope_table)                \
+  F(TN_FUSED_DROPOUT, tn_cuda_dropout)                      \
+  F(TN_FUSED_LINALG, tn_cuda_linalg)                        \
+  F(TN_FUSED_FFT, tn_cuda_fft)                              \
   F(TN_FUSED_FIR, tn_cuda_fir)
 
 #define DECLARE(id, driver) extern const tn_cuda_kernel driver;

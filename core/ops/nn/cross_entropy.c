@@ -76,7 +76,7 @@ static tensor_status take_input(problem *self, const tn_call *call) {
   return (self->weight = tn_converted(weight, tn_working_dtype(input->dtype), call->device)) ? TENSOR_OK : tn_failure();
 }
 
-static tensor_status take_numbers(problem *self, int64_t ignored) {
+static tensor_status take_numbers(problem *self) {
   tn_tensor *target = self->call->inputs[1];
   bool fits = target->layout.rank == self->positions.rank;
   for (int axis = 0; fits && axis < target->layout.rank; axis++) {
@@ -92,6 +92,10 @@ static tensor_status take_numbers(problem *self, int64_t ignored) {
   }
   self->numbers = tn_as_positions(target, self->call->device);
   if (target->layout.rank != 1) self->numbers = tn_flattened(self->numbers);
+  return self->numbers ? TENSOR_OK : tn_failure();
+}
+
+static tensor_status weigh_rows(problem *self, int64_t ignored) {
   if (!(self->is_counted = tn_not_equal(self->numbers, tn_integer(ignored)))) return tn_failure();
   if (self->weight) self->row_weights = of_each_class(self->weight, self->numbers, self->is_counted);
   return self->weight && !self->row_weights ? tn_failure() : TENSOR_OK;
@@ -99,14 +103,14 @@ static tensor_status take_numbers(problem *self, int64_t ignored) {
 
 // Where there are class numbers, the mean is over their weights.
 static tn_tensor *reduced(const problem *self, tn_tensor *losses, int reduction) {
-  tn_dtype dtype = self->call->inputs[0]->dtype;
+  tn_dtype dtype = self->matrix->dtype;
   if (reduction == TN_LOSS_NONE) losses = tn_reshape(losses, tn_sizes(&self->positions));
   if (reduction == TN_LOSS_MEAN && self->numbers) {
     tn_tensor *weights = self->row_weights ?: self->is_counted;
     losses = tn_divide(tn_total(losses), tn_sum(weights, TN_ALL_AXES, false, tn_working_dtype(dtype)));
     reduction = TN_LOSS_NONE;
   }
-  return tn_reduced_loss(self->call, losses, reduction, dtype);
+  return tn_reduced_loss(losses, reduction, dtype, tn_device(self->matrix));
 }
 
 static tn_tensor *weighted(tn_tensor *x, tn_tensor *weights) { return weights ? tn_multiply_no_nan(x, weights) : x; }
@@ -126,51 +130,79 @@ static tn_tensor *negative_log_likelihood(const problem *self, tn_tensor *logari
 tn_tensor *tn_nll_loss_compose(const tn_call *call) {
   const tn_nll_loss_options *options = call->options;
   problem self;
-  if (take_input(&self, call) != TENSOR_OK || take_numbers(&self, options->ignore_index) != TENSOR_OK) return NULL;
+  if (take_input(&self, call) != TENSOR_OK || take_numbers(&self) != TENSOR_OK) return NULL;
+  if (weigh_rows(&self, options->ignore_index) != TENSOR_OK) return NULL;
   return reduced(&self, negative_log_likelihood(&self, self.matrix, 0), options->reduction);
 }
 
-// ---- The primitive: each row's cross entropy with no weight, which never stores the softmax ----
+// ---- The primitive, which never stores the softmax ----
+
+static tn_tensor *by_parts(const problem *self, const tn_cross_entropy_settings *settings) {
+  return negative_log_likelihood(self, tn_log_softmax(tn_widened(self->matrix), 1), settings->smoothing);
+}
 
 tn_tensor *tn_fused_cross_entropy_define(tn_tensor *const *inputs, const void *options) {
   const tn_cross_entropy_settings *settings = options;
-  problem self = {.classes = tn_size(inputs[0], 1), .numbers = inputs[1]};
-  self.is_counted = tn_not_equal(self.numbers, tn_integer(settings->ignored));
-  return negative_log_likelihood(&self, tn_log_softmax(tn_widened(inputs[0]), 1), settings->smoothing);
+  problem self = {.classes = tn_size(inputs[0], 1), .matrix = inputs[0], .numbers = inputs[1], .weight = inputs[2]};
+  if (weigh_rows(&self, settings->ignored) != TENSOR_OK) return NULL;
+  tn_tensor *losses = by_parts(&self, settings);
+  return settings->reduction == TN_LOSS_NONE ? losses : reduced(&self, losses, (int)settings->reduction);
 }
 
-static tn_tensor *as_column(tn_tensor *x) { return tn_expand_dims(x, TN_LIST(1)); }
+// The rows' values as the kernels take them. A reduced loss stays one number.
+static tn_tensor *as_column(tn_tensor *x) { return x && x->layout.rank ? tn_expand_dims(x, TN_LIST(1)) : x; }
 
 tensor_status tn_fused_cross_entropy_forward(const tn_call *call, tn_outputs *outputs) {
-  tn_tensor *logits = call->inputs[0];
-  tn_dtype working = tn_working_dtype(logits->dtype);
-  outputs->results[0] = tn_empty(TN_LIST(tn_size(logits, 0)), working, call->device);
-  outputs->kept[0] = tn_empty(TN_LIST(tn_size(logits, 0), 2), working, call->device);
+  const tn_cross_entropy_settings *settings = call->options;
+  tn_tensor *logits = call->inputs[0], *weight = call->inputs[2], **kept = outputs->kept;
+  const tn_dtype working = tn_working_dtype(logits->dtype);
+  const int64_t rows = tn_size(logits, 0);
+  const bool is_reduced = settings->reduction != TN_LOSS_NONE;
+  outputs->results[0] = tn_empty((tn_list){&rows, !is_reduced}, is_reduced ? logits->dtype : working, call->device);
   tn_tensor *classes = as_column(call->inputs[1]), *losses = as_column(outputs->results[0]);
-  if (!classes || !losses || !outputs->kept[0]) return tn_failure();
-  return tn_run_fused(&(tn_fused_call){TN_FUSED_CROSS_ENTROPY, .inputs = {logits, classes},
-                                       .outputs = {losses, outputs->kept[0]}, call->options,
-                                       sizeof(tn_cross_entropy_settings)});
+  if (!classes || !losses || !(kept[0] = tn_empty(TN_LIST(rows, weight ? 3 : 2), working, call->device)) ||
+      (settings->reduction == TN_LOSS_MEAN && !(kept[1] = tn_empty((tn_list){&rows, 0}, working, call->device)))) {
+    return tn_failure();
+  }
+  return tn_run_fused(&(tn_fused_call){TN_FUSED_CROSS_ENTROPY,
+                                       .inputs = {logits, classes, [TN_ENTROPY_WEIGHT] = weight},
+                                       .outputs = {losses, kept[0], kept[1]}, settings, sizeof *settings});
 }
 
 tensor_status tn_fused_cross_entropy_backward(const tn_backward_call *call) {
+  const tn_cross_entropy_settings *settings = call->options;
   tn_tensor *logits = call->inputs[0], *classes = as_column(call->inputs[1]), *grad = as_column(call->grad);
   if (!classes || !grad || !(call->input_grads[0] = tn_new_like(logits))) return tn_failure();
-  return tn_run_fused(
-      &(tn_fused_call){TN_FUSED_CROSS_ENTROPY_GRADIENT, .inputs = {logits, classes, call->kept[0], grad},
-                       .outputs = {call->input_grads[0]}, call->options, sizeof(tn_cross_entropy_settings)});
+  tn_tensor *divisor = settings->reduction == TN_LOSS_MEAN ? call->kept[1] : NULL;
+  return tn_run_fused(&(tn_fused_call){TN_FUSED_CROSS_ENTROPY_GRADIENT,
+                                       .inputs = {logits, classes, call->kept[0], grad, call->inputs[2], divisor},
+                                       .outputs = {call->input_grads[0]}, settings, sizeof *settings});
 }
 
 // ---- Cross entropy ----
 
-static tn_tensor *of_numbers(const problem *self, const tn_cross_entropy_settings *settings) {
-  tn_fused_call fused = {TN_FUSED_CROSS_ENTROPY, .inputs = {self->matrix}, .outputs = {self->matrix}, settings,
-                         sizeof *settings};
-  bool weighs_whole_rows = !self->weight || settings->smoothing == 0;
-  if (weighs_whole_rows && self->matrix->layout.count && tn_fused_suits(&fused)) {
-    return weighted(tn_fused_cross_entropy(self->matrix, self->numbers, settings), self->row_weights);
+// The primitive has no gradient for the weight.
+static bool suits(const problem *self, tn_tensor *weight, const tn_cross_entropy_settings *settings) {
+  tn_fused_call fused = {TN_FUSED_CROSS_ENTROPY, .inputs = {self->matrix, [TN_ENTROPY_WEIGHT] = weight},
+                         .outputs = {self->matrix}, settings, sizeof *settings};
+  return self->matrix->layout.count && !(weight && tn_is_recorded(weight)) && tn_fused_suits(&fused);
+}
+
+// A device's kernel may do all of it, or only find each row's loss with no weight.
+static tn_tensor *of_numbers(problem *self, const tn_cross_entropy_settings *settings) {
+  if (take_numbers(self) != TENSOR_OK) return NULL;
+  if (suits(self, self->weight, settings)) {
+    tn_tensor *losses = tn_fused_cross_entropy(self->matrix, self->numbers, self->weight ?: &tn_absent, settings);
+    return settings->reduction == TN_LOSS_NONE ? reduced(self, losses, TN_LOSS_NONE) : losses;
   }
-  return negative_log_likelihood(self, tn_log_softmax(tn_widened(self->matrix), 1), settings->smoothing);
+  if (weigh_rows(self, settings->ignored) != TENSOR_OK) return NULL;
+  const tn_cross_entropy_settings each = {settings->ignored, settings->smoothing, TN_LOSS_NONE};
+  const bool weighs_whole_rows = !self->weight || settings->smoothing == 0;
+  tn_tensor *losses =
+      weighs_whole_rows && suits(self, NULL, &each)
+          ? weighted(tn_fused_cross_entropy(self->matrix, self->numbers, &tn_absent, &each), self->row_weights)
+          : by_parts(self, settings);
+  return reduced(self, losses, (int)settings->reduction);
 }
 
 static tn_tensor *of_probabilities(const problem *self, const tn_cross_entropy_settings *settings) {
@@ -191,13 +223,12 @@ static tn_tensor *of_probabilities(const problem *self, const tn_cross_entropy_s
 
 tn_tensor *tn_cross_entropy_compose(const tn_call *call) {
   const tn_cross_entropy_options *options = call->options;
-  tn_cross_entropy_settings settings = {options->ignore_index, options->label_smoothing};
+  tn_cross_entropy_settings settings = {options->ignore_index, options->label_smoothing, options->reduction};
   if (!(settings.smoothing >= 0 && settings.smoothing <= 1)) {
     return tn_fail_null(TENSOR_ERROR_ARGUMENT, "label_smoothing is %g, not from 0 to 1", settings.smoothing);
   }
   problem self;
   if (take_input(&self, call) != TENSOR_OK) return NULL;
-  bool has_numbers = !tn_same_shape(&call->inputs[0]->layout, &call->inputs[1]->layout);
-  if (has_numbers && take_numbers(&self, settings.ignored) != TENSOR_OK) return NULL;
-  return reduced(&self, (has_numbers ? of_numbers : of_probabilities)(&self, &settings), options->reduction);
+  if (!tn_same_shape(&call->inputs[0]->layout, &call->inputs[1]->layout)) return of_numbers(&self, &settings);
+  return reduced(&self, of_probabilities(&self, &settings), options->reduction);
 }

@@ -1,6 +1,11 @@
+// Dropout. A device with a fused kernel draws the mask again for the gradient. Any other stores it, as bools.
+#include "core/kernels/dropout.h"
+#include "core/base/arithmetic.h"
+#include "core/dispatch/fused_call.h"
 #include "core/dispatch/operands.h"
 #include "core/dispatch/pointwise.h"
 #include "core/dispatch/program.h"
+#include "core/ops/random/random.h"
 
 tensor_status tn_dropout_mask_rule(tn_call *call) {
   call->dtype = tn_own_dtype(call->inputs[0]);
@@ -21,6 +26,24 @@ tn_tensor *tn_dropout_mask_gradient(const tn_backward_call *call) {
   return tn_dropout_mask(call->grad, call->inputs[1], ((const tn_dropout_mask_options *)call->options)->scale);
 }
 
+tensor_status tn_fused_dropout_rule(tn_call *call) {
+  const tn_tensor *x = call->inputs[0];
+  call->device = tn_device(x);
+  call->dtype = x->dtype;
+  tn_layout_row_major_like(&call->layout, &x->layout);
+  if (!x->is_row_major && !tn_layout_repeats(&x->layout)) tn_layout_order_like(&call->layout, &x->layout);
+  return TENSOR_OK;
+}
+
+tensor_status tn_fused_dropout_run(const tn_call *call, tn_tensor *result) {
+  return tn_run_fused(&(tn_fused_call){TN_FUSED_DROPOUT, .inputs = {call->inputs[0], call->inputs[1]},
+                                       .outputs = {result}, call->options, sizeof(tn_dropout_settings)});
+}
+
+tensor_status tn_fused_dropout_backward(const tn_backward_call *call) {
+  return (*call->input_grads = tn_fused_dropout(call->grad, call->inputs[1], call->options)) ? TENSOR_OK : tn_failure();
+}
+
 tn_tensor *tn_dropout_compose(const tn_call *call) {
   const tn_dropout_options *options = call->options;
   tn_tensor *x = call->inputs[0];
@@ -28,10 +51,16 @@ tn_tensor *tn_dropout_compose(const tn_call *call) {
   if (!(p >= 0 && p <= 1)) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "p is %g, not from 0 to 1", p);
   if (tn_check_dtype(call->op, tn_own_dtype(x)) != TENSOR_OK) return NULL;
   if (!options->training || p == 0) return x;
+  const tn_dropout_settings settings = {p, p < 1 ? 1 / (1 - p) : 0};
+  if (x->layout.count &&
+      tn_fused_suits(&(tn_fused_call){TN_FUSED_DROPOUT, .inputs = {x}, .outputs = {x}, &settings, sizeof settings})) {
+    const int64_t counts = tn_divide_up(x->layout.count, TN_BYTES_PER_COUNT / sizeof(float));
+    return tn_fused_dropout(x, tn_reserve_counts(counts), &settings);
+  }
   tn_shape shape = tn_shape_of(&x->layout);
   // The draws are as large as x, so they go before the result comes.
   size_t watermark = tn_temporaries_watermark();
   tn_tensor *is_kept = tn_retain(tn_greater_equal(tn_rand(tn_sizes(&shape), TN_F32, call->device), tn_real_number(p)));
   tn_temporaries_release(watermark);
-  return tn_dropout_mask(x, tn_temporary(is_kept), p < 1 ? 1 / (1 - p) : 0);
+  return tn_dropout_mask(x, tn_temporary(is_kept), settings.scale);
 }

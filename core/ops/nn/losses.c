@@ -3,10 +3,10 @@
 
 #include "core/dispatch/promotion.h"
 
-tn_tensor *tn_reduced_loss(const tn_call *call, tn_tensor *losses, int reduction, tn_dtype dtype) {
+tn_tensor *tn_reduced_loss(tn_tensor *losses, int reduction, tn_dtype dtype, tensor_device_t device) {
   if (reduction == TN_LOSS_MEAN) losses = tn_mean(losses, TN_ALL_AXES, false);
   if (reduction == TN_LOSS_SUM) losses = tn_total(losses);
-  return tn_converted(losses, dtype, call->device);
+  return tn_converted(losses, dtype, device);
 }
 
 // An input of [n, 1] and a target of [n] would compare every sample with every other, and give a number that looks
@@ -18,7 +18,7 @@ static tn_tensor *reduced(const tn_call *call, tn_tensor *losses, int reduction,
     return tn_fail_null(TENSOR_ERROR_SHAPE, "the input %s and the target %s would broadcast to %s; give them one shape",
                         tn_describe(input).text, tn_describe(target).text, tn_shape_text(&losses->layout).text);
   }
-  return tn_reduced_loss(call, losses, reduction, dtype);
+  return tn_reduced_loss(losses, reduction, dtype, call->device);
 }
 
 // In the working dtype of the result's. After a failure they are NULL.

@@ -4,13 +4,11 @@
 
 #include "core/dispatch/operands.h"
 #include "core/dispatch/pointwise.h"
-
-// The choices of every loss's `reduction`, in the order of their rows.
-enum { TN_LOSS_MEAN, TN_LOSS_SUM, TN_LOSS_NONE };
+#include "core/kernels/cross_entropy.h"
 
 static inline tn_tensor *tn_total(tn_tensor *x) { return tn_sum(x, TN_ALL_AXES, false, TN_NO_DTYPE); }
 
 // Losses are found in the working dtype, and only this result is rounded to `dtype`.
-tn_tensor *tn_reduced_loss(const tn_call *call, tn_tensor *losses, int reduction, tn_dtype dtype);
+tn_tensor *tn_reduced_loss(tn_tensor *losses, int reduction, tn_dtype dtype, tensor_device_t device);
 
 #endif

@@ -1,4 +1,4 @@
-// Rotary position embedding. The table of cosines and sines is made of operations, so a graph computes it once for all
+// Rotary position embedding. The table of cosines and sines is found apart, so a graph computes it once for all
 // the layers that share their positions.
 #include <inttypes.h>
 
@@ -54,33 +54,65 @@ static tn_tensor *from_zero(int64_t count, tensor_device_t device) {
   return tn_subtract(tn_cumulative_sum(tn_ones(TN_LIST(count), TN_F64, device), 0, false, TN_F64), tn_integer(1));
 }
 
-static tn_tensor *positions_of(const tn_call *call) {
-  tn_tensor *x = call->inputs[0], *positions = call->inputs[1];
+static tensor_status check_positions(const tn_tensor *x, const tn_tensor *positions) {
   if (positions == &tn_absent) {
-    if (x->layout.rank > 1) return from_zero(tn_last_size(x, -2), call->device);
-    return tn_fail_null(TENSOR_ERROR_SHAPE, "%s has no axis of tokens, so it needs positions", tn_describe(x).text);
+    if (x->layout.rank > 1) return TENSOR_OK;
+    return tn_fail(TENSOR_ERROR_SHAPE, "%s has no axis of tokens, so it needs positions", tn_describe(x).text);
   }
-  if (tn_is_complex(positions->dtype)) return tn_fail_null(TENSOR_ERROR_DTYPE, "the positions are complex");
+  if (tn_is_complex(positions->dtype)) return tn_fail(TENSOR_ERROR_DTYPE, "the positions are complex");
   tn_layout tokens;
   tn_layout_copy(&tokens, &x->layout);
   tokens.rank--;
-  if (tn_broadcasts_to(&positions->layout, &tokens)) return tn_converted(positions, TN_F64, call->device);
-  return tn_fail_null(TENSOR_ERROR_SHAPE, "the positions %s do not broadcast to %s without its last axis",
-                      tn_describe(positions).text, tn_describe(x).text);
+  if (tn_broadcasts_to(&positions->layout, &tokens)) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_SHAPE, "the positions %s do not broadcast to %s without its last axis",
+                 tn_describe(positions).text, tn_describe(x).text);
 }
 
-static tn_tensor *frequencies_of(const tn_call *call, int64_t pairs) {
-  double base = ((const tn_rotary_embedding_options *)call->options)->base;
-  tn_tensor *given = call->inputs[2];
-  if (given == &tn_absent) {
-    if (!(base > 0)) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the base %g is not positive", base);
-    return tn_pow(tn_real_number(base), tn_divide(from_zero(pairs, call->device), tn_integer(-pairs)));
-  }
+static tensor_status check_frequencies(const tn_tensor *given, double base, int64_t pairs) {
+  if (given == &tn_absent)
+    return base > 0 ? TENSOR_OK : tn_fail(TENSOR_ERROR_ARGUMENT, "the base %g is not positive", base);
   if (given->layout.rank != 1 || tn_size(given, 0) != pairs) {
-    return tn_fail_null(TENSOR_ERROR_SHAPE, "the frequencies %s are not one for each of %" PRId64 " pairs",
-                        tn_describe(given).text, pairs);
+    return tn_fail(TENSOR_ERROR_SHAPE, "the frequencies %s are not one for each of %" PRId64 " pairs",
+                   tn_describe(given).text, pairs);
   }
-  return tn_is_complex(given->dtype) ? tn_fail_null(TENSOR_ERROR_DTYPE, "the frequencies are complex") : given;
+  return tn_is_complex(given->dtype) ? tn_fail(TENSOR_ERROR_DTYPE, "the frequencies are complex") : TENSOR_OK;
+}
+
+// The angles are float64, since in float32 one of thousands would have lost its last four digits.
+static void table_by_parts(const tn_call *call, double base, int64_t pairs, tn_tensor **table) {
+  tn_tensor *x = call->inputs[0], *positions = call->inputs[1], *frequencies = call->inputs[2];
+  positions = positions == &tn_absent ? from_zero(tn_last_size(x, -2), call->device)
+                                      : tn_converted(positions, TN_F64, call->device);
+  if (frequencies == &tn_absent) {
+    frequencies = tn_pow(tn_real_number(base), tn_divide(from_zero(pairs, call->device), tn_integer(-pairs)));
+  }
+  tn_tensor *angles = tn_multiply(tn_expand_dims(positions, TN_LIST(-1)), frequencies);
+  table[0] = tn_converted(tn_cos(angles), tn_working_dtype(x->dtype), call->device);
+  table[1] = tn_converted(tn_sin(angles), tn_working_dtype(x->dtype), call->device);
+}
+
+// Finds the cosines and the sines. After a failure one is NULL.
+static void find_table(const tn_call *call, double base, int64_t pairs, tn_tensor **table) {
+  tn_tensor *x = call->inputs[0], *positions = call->inputs[1], *frequencies = call->inputs[2];
+  tn_fused_call fused = {TN_FUSED_ROPE_TABLE, .outputs = {x}, &base, sizeof base};
+  if (!pairs || !x->layout.count || tn_is_recorded(positions) || tn_is_recorded(frequencies) ||
+      !tn_fused_suits(&fused)) {
+    table_by_parts(call, base, pairs, table);
+    return;
+  }
+  // The copies are this call's own, so they need no lock.
+  for (int i = 0; i < 2; i++) {
+    tn_tensor *given = call->inputs[1 + i], *copy;
+    if (given == &tn_absent) continue;
+    tn_shape shape = tn_shape_of(&given->layout);
+    fused.inputs[i] = copy = tn_empty(tn_sizes(&shape), TN_F64, call->device);
+    if (tn_copy_into(copy, given) != TENSOR_OK) return;
+  }
+  tn_shape shape = positions == &tn_absent ? (tn_shape){1, {tn_last_size(x, -2)}} : tn_shape_of(&positions->layout);
+  tn_shape_insert(&shape, shape.rank, pairs);
+  for (int i = 0; i < 2; i++)
+    fused.outputs[i] = table[i] = tn_empty(tn_sizes(&shape), tn_working_dtype(x->dtype), call->device);
+  if (table[0] && table[1] && tn_run_fused(&fused) != TENSOR_OK) table[0] = NULL;
 }
 
 tn_tensor *tn_rotary_embedding_compose(const tn_call *call) {
@@ -91,13 +123,14 @@ tn_tensor *tn_rotary_embedding_compose(const tn_call *call) {
     return tn_fail_null(TENSOR_ERROR_SHAPE, "a width of %" PRId64 " is not made of pairs along the last axis of %s",
                         width, tn_describe(x).text);
   }
-  tn_tensor *positions = tn_expand_dims(positions_of(call), TN_LIST(-1));
-  // In float32, an angle of thousands would have lost its last four digits.
-  tn_tensor *angles = positions ? tn_multiply(positions, frequencies_of(call, width / 2)) : NULL;
-  tn_tensor *cosines = tn_converted(tn_cos(angles), tn_working_dtype(x->dtype), call->device);
-  tn_tensor *sines = tn_converted(tn_sin(angles), tn_working_dtype(x->dtype), call->device);
+  if (check_positions(x, call->inputs[1]) != TENSOR_OK ||
+      check_frequencies(call->inputs[2], options->base, width / 2) != TENSOR_OK)
+    return NULL;
+  tn_tensor *table[2] = {0};
+  find_table(call, options->base, width / 2, table);
+  tn_tensor *cosines = table[0], *sines = table[1];
   if (!cosines || !sines) return NULL;
   tn_rope_settings settings = {width / 2, options->style == TN_ROTARY_EMBEDDING_STYLE_INTERLEAVED, false};
-  if (!tn_is_recorded(angles)) return tn_rope(x, cosines, sines, &settings);
+  if (!tn_is_recorded(cosines)) return tn_rope(x, cosines, sines, &settings);
   return tn_converted(rope_by_parts((tn_tensor *[]){x, cosines, sines}, &settings), x->dtype, call->device);
 }
