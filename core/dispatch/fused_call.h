@@ -18,4 +18,15 @@ static inline tensor_status tn_run_fused(const tn_fused_call *call) {
   return tn_backend_of(tn_device(tn_first_output(call)))->run_fused(call);
 }
 
+// Runs such calls, of a kernel that takes batches. Neighbours on one device make a batch.
+static inline tensor_status tn_run_in_batches(tn_fused_call *calls, int32_t count) {
+  for (tn_fused_call *first = calls, *next; first < calls + count; first = next) {
+    const tensor_device_t device = tn_device(tn_first_output(first));
+    for (next = first + 1; next < calls + count && tn_device(tn_first_output(next)) == device;) next++;
+    first->more = (int32_t)(next - first - 1);
+    TN_TRY(tn_run_fused(first));
+  }
+  return TENSOR_OK;
+}
+
 #endif

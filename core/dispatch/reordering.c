@@ -264,8 +264,10 @@ static tensor_status run_as_they_lie(tn_fused_call call, int channel_axes) {
 
 static tensor_status run_fused(const tn_fused_call *call) {
   if (channel_axes_of(call->id) >= 0) return run_as_they_lie(*call, channel_axes_of(call->id));
-  TN_TRY(restore_all(call->inputs, TN_MAX_FUSED_INPUTS));
-  TN_TRY(restore_all(call->outputs, TN_MAX_FUSED_OUTPUTS));
+  for (const tn_fused_call *each = call; each <= call + call->more; each++) {
+    TN_TRY(restore_all(each->inputs, TN_MAX_FUSED_INPUTS));
+    TN_TRY(restore_all(each->outputs, TN_MAX_FUSED_OUTPUTS));
+  }
   return tn_cuda_backend->run_fused(call);
 }
 

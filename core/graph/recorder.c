@@ -158,10 +158,10 @@ static tensor_status list_input(tn_node *node, const tn_tensor *input) {
   return node->inputs[node->input_count++] ? TENSOR_OK : tn_failure();
 }
 
-static tensor_status run_fused(const tn_fused_call *call) {
+static tensor_status record_fused(const tn_fused_call *call, int32_t batch) {
   tn_arena *arena = &tn_trace_now()->graph->arena;
   tn_fused_settings *fused = tn_arena_take(arena, sizeof *fused + call->settings_bytes);
-  tn_node node = {TN_NODE_FUSED, .reads_output = call->updates, .fused = fused};
+  tn_node node = {TN_NODE_FUSED, .reads_output = call->updates, .batch = batch, .fused = fused};
   node.inputs = tn_arena_take(arena, TN_MAX_FUSED_INPUTS * sizeof(tn_place *));
   if (!fused || !node.inputs) return TENSOR_ERROR_MEMORY;
   *fused = (tn_fused_settings){call->id, (uint32_t)call->settings_bytes, 0, 0};
@@ -177,6 +177,12 @@ static tensor_status run_fused(const tn_fused_call *call) {
     fused->outputs |= (call->outputs[i] != NULL) << i;
   }
   return add_node(tn_trace_now(), &node, outputs, count);
+}
+
+static tensor_status run_fused(const tn_fused_call *call) {
+  const int32_t batch = call->more ? (int32_t)tn_trace_now()->nodes.count + 1 : 0;
+  for (int32_t i = 0; i <= call->more; i++) TN_TRY(record_fused(call + i, batch));
+  return TENSOR_OK;
 }
 
 static tensor_status draw(const tn_draw *wanted, const tn_tensor *output) {

@@ -60,22 +60,58 @@ static tensor_status contract(const tn_backend *backend, const tn_product_settin
   return backend->contract(&contraction);
 }
 
-static tensor_status run_fused(const tn_node *node, operands *held) {
+static size_t bytes_for(const tn_place *place) {
+  return offsetof(tn_stack_tensor, tensor.layout) + tn_layout_bytes(place->layout.rank);
+}
+
+// Its operands take as much of `room` as their ranks need, and it returns the rest.
+static char *bind_fused(tn_fused_call *call, const tn_node *node, char *const *slots, char *room) {
   const tn_fused_settings *with = node->fused;
-  tn_fused_call call = {with->id, node->reads_output, .settings = with->settings, with->settings_bytes};
+  *call = (tn_fused_call){with->id, node->reads_output, .settings = with->settings, with->settings_bytes};
+  for (int side = 0; side < 2; side++) {
+    tn_place *const *place = side ? node->outputs : node->inputs;
+    for (unsigned left = side ? with->outputs : with->inputs; left; left &= left - 1, place++) {
+      (side ? call->outputs : call->inputs)[__builtin_ctz(left)] =
+          tn_tensor_at((tn_stack_tensor *)room, slots[(*place)->slot], *place);
+      room += bytes_for(*place);
+    }
+  }
+  return room;
+}
+
+static tensor_status run_fused(const tn_node *node, operands *held) {
+  tn_fused_call call;
+  bind_fused(&call, node, held->slots, (char *)held->temporaries);
   tn_conv_settings convolution;
   if (tn_is_convolution(call.id)) {
     convolution = *(const tn_conv_settings *)call.settings;
     convolution.allows_tf32 = tn_allows_tf32;
     call.settings = &convolution;
   }
-  tn_place *const *next = node->inputs;
-  for (unsigned left = with->inputs; left; left &= left - 1)
-    call.inputs[__builtin_ctz(left)] = tensor_at(held, *next++);
-  next = node->outputs;
-  for (unsigned left = with->outputs; left; left &= left - 1)
-    call.outputs[__builtin_ctz(left)] = tensor_at(held, *next++);
   return tn_device_backend(node->output->buffer->device)->run_fused(&call);
+}
+
+static tensor_status run_batch(tn_node *const *nodes, int32_t count, char *const *slots) {
+  size_t bytes = (size_t)count * sizeof(tn_fused_call);
+  for (tn_node *const *node = nodes; node < nodes + count; node++) {
+    for (int i = 0; i < (*node)->input_count; i++) bytes += bytes_for((*node)->inputs[i]);
+    for (int i = 0; i < (*node)->output_count; i++) bytes += bytes_for((*node)->outputs[i]);
+  }
+  tn_fused_call *calls = tn_allocate(bytes);
+  if (!calls) return TENSOR_ERROR_MEMORY;
+  char *room = (char *)(calls + count);
+  for (int32_t i = 0; i < count; i++) room = bind_fused(&calls[i], nodes[i], slots, room);
+  calls->more = count - 1;
+  tensor_status status = tn_device_backend(nodes[0]->output->buffer->device)->run_fused(calls);
+  tn_free(calls, bytes);
+  return status;
+}
+
+// How many of the `left` nodes make the next step.
+static int32_t step_length(tn_node *const *nodes, int32_t left) {
+  int32_t length = 1;
+  while (nodes[0]->batch && length < left && nodes[length]->batch == nodes[0]->batch) length++;
+  return length;
 }
 
 static tensor_status use_random_state(const tn_settings *with, const tn_tensor *input, const tn_tensor *output) {
@@ -142,9 +178,10 @@ static void fetch_ahead(tn_node *const *nodes, int32_t left, char *const *slots)
 }
 
 static tensor_status take_each(tn_node *const *nodes, int32_t count, char *const *slots) {
-  for (int32_t index = 0; index < count; index++) {
+  for (int32_t index = 0, length; index < count; index += length) {
     fetch_ahead(nodes + index, count - index, slots);
-    TN_TRY(take_step(nodes[index], slots));
+    length = step_length(nodes + index, count - index);
+    TN_TRY(length > 1 ? run_batch(nodes + index, length, slots) : take_step(nodes[index], slots));
   }
   return TENSOR_OK;
 }

@@ -16,6 +16,8 @@ typedef enum {
   TN_FUSED_SORT,
   TN_FUSED_SELECT,
   TN_FUSED_RUNNING_EXTREME,
+  TN_FUSED_COMPRESS,
+  TN_FUSED_ADD_ROWS,
   TN_FUSED_NORM,
   TN_FUSED_NORM_GRADIENTS,
   TN_FUSED_ROPE,
@@ -25,8 +27,9 @@ typedef enum {
   TN_FUSED_ATTENTION_GRADIENTS,
   TN_FUSED_CROSS_ENTROPY,
   TN_FUSED_CROSS_ENTROPY_GRADIENT,
-  TN_FUSED_COEFFICIENTS,
   TN_FUSED_UPDATE,
+  TN_FUSED_POWER_SUM,
+  TN_FUSED_CLIP,
   TN_FUSED_CONV,
   TN_FUSED_CONV_INPUT_GRADIENT,
   TN_FUSED_CONV_WEIGHT_GRADIENT,
@@ -51,6 +54,8 @@ static inline const char *tn_fused_name(tn_fused_id id) {
       [TN_FUSED_SORT] = "sort",
       [TN_FUSED_SELECT] = "select",
       [TN_FUSED_RUNNING_EXTREME] = "running_extreme",
+      [TN_FUSED_COMPRESS] = "compress",
+      [TN_FUSED_ADD_ROWS] = "add_rows",
       [TN_FUSED_NORM] = "norm",
       [TN_FUSED_NORM_GRADIENTS] = "norm_gradients",
       [TN_FUSED_ROPE] = "rope",
@@ -60,8 +65,9 @@ static inline const char *tn_fused_name(tn_fused_id id) {
       [TN_FUSED_ATTENTION_GRADIENTS] = "attention_gradients",
       [TN_FUSED_CROSS_ENTROPY] = "cross_entropy",
       [TN_FUSED_CROSS_ENTROPY_GRADIENT] = "cross_entropy_gradient",
-      [TN_FUSED_COEFFICIENTS] = "coefficients",
       [TN_FUSED_UPDATE] = "update",
+      [TN_FUSED_POWER_SUM] = "power_sum",
+      [TN_FUSED_CLIP] = "clip",
       [TN_FUSED_CONV] = "convolution",
       [TN_FUSED_CONV_INPUT_GRADIENT] = "convolution_input_gradient",
       [TN_FUSED_CONV_WEIGHT_GRADIENT] = "convolution_weight_gradient",
@@ -77,7 +83,7 @@ static inline const char *tn_fused_name(tn_fused_id id) {
   return names[id];
 }
 
-enum { TN_MAX_FUSED_INPUTS = 8, TN_MAX_FUSED_OUTPUTS = 5 };
+enum { TN_MAX_FUSED_INPUTS = 8, TN_MAX_FUSED_OUTPUTS = 6 };
 
 // An operand that is absent or not wanted is NULL. There is at least one output, and none is empty. In a graph the
 // operands have no elements yet, so whether a kernel suits depends on their dtypes and layouts alone. When that is
@@ -89,6 +95,9 @@ struct tn_fused_call {
   // A graph copies and compares these bytes, so they hold no pointer and no padding.
   const void *settings;
   size_t settings_bytes;
+  // A kernel whose contract says so takes a batch: this call, and as many more that follow it in an array. They have
+  // one id, one device and equal settings, and the backend may run them in any order or at once.
+  int32_t more;
 };
 
 static inline const tn_tensor *tn_first_output(const tn_fused_call *call) {

@@ -1,9 +1,18 @@
-// An optimizer's step for one parameter. Both kernels update their outputs, and have a tn_optimizer_kind as settings.
+// The kernels of training. Each updates its outputs, and its calls come in batches, with one for each parameter. A
+// dense tensor has positive strides that leave no gaps, in any order of its axes.
 //
-// TN_FUSED_COEFFICIENTS counts the step, and works out its coefficients. The input is the group's settings and the
-// output the coefficients, both float64 vectors on the CPU, whatever the parameter's device. So a graph reads them in
-// each run. TN_FUSED_UPDATE has the gradient and those coefficients as inputs, and the slots below as outputs, all
-// row-major. Every backend has it, for every real dtype, and core/scalar/optimizer.inc is what it does.
+// TN_FUSED_UPDATE is an optimizer's step, as core/scalar/optimizer.inc defines it, and has a tn_optimizer_kind as
+// settings. Its inputs are the gradient and the group's settings. Those are a float64 vector on the CPU, whatever the
+// parameter's device, so a graph reads them in each run. Its outputs are the slots below, dense and with one set of
+// strides, and then the int64 count of the parameter's steps. Every backend has it, for every real dtype, where the
+// gradient has those strides too. It changes nothing while its device has a position out of range to report.
+//
+// TN_FUSED_POWER_SUM adds the sum of |x / unit| to a power to a float64 scalar, which is one for the whole batch. For
+// an infinite power it keeps the largest instead. The inputs are the real x and the float64 scalar unit, which is 1 if
+// it is absent and likewise one for the batch, and the settings are the power, a double.
+//
+// TN_FUSED_CLIP multiplies its real output by its input, one scalar for the batch. With no input it clamps the output
+// to plus and minus its settings, a double.
 #ifndef TENUTO_CORE_KERNELS_OPTIM_H
 #define TENUTO_CORE_KERNELS_OPTIM_H
 
@@ -11,24 +20,6 @@
 #include "core/scalar/optimizer.h"
 
 static inline bool tn_is_adam(tn_optimizer_kind kind) { return kind == TN_ADAM || kind == TN_ADAMW; }
-
-// PyTorch's, of every kind. Checkpoints hold them in this order.
-typedef enum {
-  TN_LR,
-  TN_INITIAL_LR,
-  TN_MOMENTUM,
-  TN_DAMPENING,
-  TN_BETA1,
-  TN_BETA2,
-  TN_ALPHA,
-  TN_EPS,
-  TN_WEIGHT_DECAY,
-  TN_NESTEROV,
-  TN_AMSGRAD,
-  TN_CENTERED,
-  TN_MAXIMIZE,
-  TN_SETTING_COUNT
-} tn_setting;
 
 // What a step changes. All but the parameter have its working dtype, and are absent where they are not needed. A master
 // that does not round to its parameter is stale, as at first or after a write, and takes the parameter's value.
@@ -42,7 +33,14 @@ typedef enum {
   TN_SLOT_COUNT
 } tn_slot_id;
 
-// Of an element, for tn_workers_for.
-enum { TN_UPDATE_COST = 8 };
+enum { TN_STEPS_OUTPUT = TN_SLOT_COUNT };
+
+static inline bool tn_is_dense(const tn_tensor *x) {
+  if (x->is_row_major) return true;
+  tn_layout dense;
+  tn_layout_copy(&dense, &x->layout);
+  tn_layout_order_like(&dense, &x->layout);
+  return tn_same_strides(&dense, &x->layout);
+}
 
 #endif

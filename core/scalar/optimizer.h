@@ -4,9 +4,26 @@
 
 typedef enum { TN_SGD, TN_ADAM, TN_ADAMW, TN_RMSPROP, TN_OPTIMIZER_KIND_COUNT } tn_optimizer_kind;
 
+// PyTorch's, of every kind. Checkpoints hold them in this order.
+typedef enum {
+  TN_LR,
+  TN_INITIAL_LR,
+  TN_MOMENTUM,
+  TN_DAMPENING,
+  TN_BETA1,
+  TN_BETA2,
+  TN_ALPHA,
+  TN_EPS,
+  TN_WEIGHT_DECAY,
+  TN_NESTEROV,
+  TN_AMSGRAD,
+  TN_CENTERED,
+  TN_MAXIMIZE,
+  TN_SETTING_COUNT
+} tn_setting;
+
 // They are worked out once for each parameter, from its group's settings and its count of steps, t.
 typedef enum {
-  TN_STEPS_TAKEN,     // t, the only one that lasts from step to step
   TN_SIGN,            // -1 to maximize
   TN_PENALTY,         // the weight decay, but 0 for AdamW
   TN_SQUARES_KEPT,    // beta2, or RMSprop's alpha

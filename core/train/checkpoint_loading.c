@@ -115,8 +115,8 @@ static tensor_status plan_parameter(loading *self, tn_parameter *parameter, int3
       TN_TRY(plan_copy(self, parameter->slots[slot], tn_integer(0)));
     }
   }
-  TN_TRY(tn_make_coefficients(parameter));
-  return plan_copy(self, tn_select(parameter->coefficients, 0, TN_STEPS_TAKEN), tn_integer(steps));
+  TN_TRY(tn_make_steps(parameter));
+  return plan_copy(self, parameter->steps, tn_integer(steps));
 }
 
 // Each row of these tables begins with something that has to match, and a count of steps.

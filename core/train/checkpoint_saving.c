@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "core/dispatch/operands.h"
 #include "core/files/formats.h"
 #include "core/ops/random/random.h"
-#include "core/table/table.h"
 #include "core/tape/locks.h"
 #include "core/train/checkpoint.h"
 
@@ -28,7 +28,8 @@ static tensor_status add_parameters(tn_file *file, const tn_checkpoint *run, int
   for (size_t i = 0; i < count; i++) {
     const tn_parameter *parameter = tn_parameter_at(optimizer, i);
     rows[i][0] = parameter->group;
-    rows[i][1] = parameter->coefficients ? (int64_t)((double *)tn_data(parameter->coefficients))[TN_STEPS_TAKEN] : 0;
+    rows[i][1] = 0;
+    if (parameter->steps) TN_TRY(tn_value_of(parameter->steps, TN_I64, &rows[i][1]));
     const char *key = key_of(run, parameter->slots[TN_SLOT_PARAMETER]);
     if (key) TN_TRY(tn_file_put_text(file, tn_name_of_part(number, i, "key").text, key));
     for (tn_slot_id slot = TN_SLOT_PARAMETER + 1; slot < TN_SLOT_COUNT; slot++) {

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/dispatch/fused_call.h"
 #include "core/dispatch/operands.h"
 #include "core/dispatch/program.h"
 #include "core/tape/leaf.h"
@@ -41,6 +42,42 @@ static void return_gradients(gradients *self) {
   tn_vector_free(&self->list, sizeof(tn_tensor *));
 }
 
+// ---- All at once ----
+
+// Makes a call like `model` for each gradient, which is its output if the model has none, and otherwise its first
+// input.
+static tn_fused_call call_for(const tn_fused_call *model, const tn_tensor *grad) {
+  tn_fused_call call = *model;
+  *(model->outputs[0] ? call.inputs : call.outputs) = grad;
+  return call;
+}
+
+static bool suits_all(const tn_fused_call *model, tn_tensors grads) {
+  for (int32_t i = 0; i < grads.length; i++) {
+    const tn_fused_call call = call_for(model, grads.items[i]);
+    if (tn_device(grads.items[i]) != tn_device(grads.items[0]) || !tn_fused_suits(&call)) return false;
+  }
+  return grads.length > 0;
+}
+
+static tensor_status run_on_all(const tn_fused_call *model, tn_tensors grads) {
+  const size_t bytes = (size_t)grads.length * sizeof(tn_fused_call);
+  tn_fused_call *calls = tn_allocate(bytes);
+  if (!calls) return TENSOR_ERROR_MEMORY;
+  for (int32_t i = 0; i < grads.length; i++) {
+    calls[i] = call_for(model, grads.items[i]);
+    if (!model->outputs[0]) tn_count_write(grads.items[i]->storage);
+  }
+  tensor_status status = tn_run_in_batches(calls, grads.length);
+  tn_free(calls, bytes);
+  return status;
+}
+
+// Gradients that share a storage may be the same elements, which are then clipped in turn.
+static bool can_clip_at_once(const tn_fused_call *model, const gradients *self) {
+  return !self->locks.has_repeats && suits_all(model, self->locks.written);
+}
+
 // ---- By norm ----
 
 // How a norm is summed.
@@ -75,12 +112,24 @@ static tn_tensor *mass_of(const tn_tensor *grad, const measure *how) {
   return backend->reduce_program(reduction, &builder.program, &grad->layout, all, mass) == TENSOR_OK ? mass : NULL;
 }
 
-static tn_tensor *measured(tn_tensors grads, measure how) {
-  tn_tensor *total = mass_of(grads.items[0], &how);
-  for (int32_t i = 1; total && i < grads.length; i++) {
-    tn_tensor *mass = tn_to_device(mass_of(grads.items[i], &how), tn_device(total));
-    total = (isfinite(how.power) ? tn_add : tn_maximum)(total, mass);
+static tn_tensor *total_mass(tn_tensors grads, const measure *how) {
+  tn_fused_call fused = {TN_FUSED_POWER_SUM, true, {NULL, how->unit}, {grads.items[0]}, .settings = &how->power,
+                         sizeof how->power};
+  if (suits_all(&fused, grads)) {
+    tn_tensor *total = tn_zeros((tn_list){0}, TN_F64, tn_device(grads.items[0]));
+    fused.outputs[0] = total;
+    return total && run_on_all(&fused, grads) == TENSOR_OK ? total : NULL;
   }
+  tn_tensor *total = mass_of(grads.items[0], how);
+  for (int32_t i = 1; total && i < grads.length; i++) {
+    tn_tensor *mass = tn_to_device(mass_of(grads.items[i], how), tn_device(total));
+    total = (isfinite(how->power) ? tn_add : tn_maximum)(total, mass);
+  }
+  return total;
+}
+
+static tn_tensor *measured(tn_tensors grads, measure how) {
+  tn_tensor *total = total_mass(grads, &how);
   return isfinite(how.power) ? tn_pow(total, tn_real_number(1 / how.power)) : total;
 }
 
@@ -101,13 +150,16 @@ static tn_tensor *norm_of(tn_tensors grads, double power, tn_dtype dtype) {
   return unit ? tn_multiply(unit, measured(grads, (measure){power, true, unit})) : NULL;
 }
 
-static tensor_status scale_down(tn_tensors grads, tn_tensor *norm, double max_norm, tn_dtype dtype) {
+static tensor_status scale_down(const gradients *self, tn_tensor *norm, double max_norm, tn_dtype dtype) {
   tn_tensor *ratio = tn_divide(tn_real_number(max_norm), tn_add(norm, tn_real_number(1e-6)));
   tn_tensor *factor = tn_converted(tn_clamp_max(ratio, tn_integer(1)), dtype, TENSOR_CPU);
   if (!factor) return tn_failure();
   double known = 0;
   if (tn_device(factor) == TENSOR_CPU && !tn_is_deferred(factor)) TN_TRY(tn_value_of(factor, TN_F64, &known));
   if (known == 1) return TENSOR_OK;
+  const tn_tensors grads = self->locks.written;
+  const tn_fused_call fused = {TN_FUSED_CLIP, true, .inputs = {factor}};
+  if (can_clip_at_once(&fused, self)) return run_on_all(&fused, grads);
   for (tn_tensor *const *grad = grads.items; grad < grads.items + grads.length; grad++) {
     TN_TRY(tn_multiply_into(*grad, *grad, tn_to_device(factor, tn_device(*grad))));
   }
@@ -123,23 +175,28 @@ tn_tensor *tn_clip_grad_norm(tn_tensors leaves, double max_norm, double norm_typ
   tn_dtype dtype = TN_F32;
   for (int32_t i = 0; i < grads.length; i++) dtype = grads.items[i]->dtype == TN_F64 ? TN_F64 : dtype;
   tn_tensor *exact = norm_of(grads, norm_type, dtype), *norm = tn_converted(exact, dtype, TENSOR_CPU);
-  if (!norm || scale_down(grads, exact, max_norm, dtype) != TENSOR_OK) norm = NULL;
+  if (!norm || scale_down(&self, exact, max_norm, dtype) != TENSOR_OK) norm = NULL;
   return_gradients(&self);
   return norm;
 }
 
 // ---- By value ----
 
+static tensor_status clamp(const gradients *self, double bound) {
+  const tn_tensors grads = self->locks.written;
+  const tn_fused_call fused = {TN_FUSED_CLIP, true, .settings = &bound, sizeof bound};
+  if (can_clip_at_once(&fused, self)) return run_on_all(&fused, grads);
+  tn_tensor *low = tn_real_number(-bound), *high = tn_real_number(bound);
+  if (!low || !high) return TENSOR_ERROR_MEMORY;
+  for (int32_t i = 0; i < grads.length; i++) TN_TRY(tn_hardtanh_into(grads.items[i], grads.items[i], low, high));
+  return TENSOR_OK;
+}
+
 tensor_status tn_clip_grad_value(tn_tensors leaves, double bound) {
   if (!(bound >= 0)) return tn_fail(TENSOR_ERROR_ARGUMENT, "clip_value is %g, not 0 or more", bound);
   gradients self;
   TN_TRY(take_gradients(&self, leaves));
-  tn_tensor *low = tn_real_number(-bound), *high = tn_real_number(bound);
-  tensor_status status = low && high ? TENSOR_OK : TENSOR_ERROR_MEMORY;
-  for (int32_t i = 0; i < self.locks.written.length && status == TENSOR_OK; i++) {
-    tn_tensor *grad = self.locks.written.items[i];
-    status = tn_hardtanh_into(grad, grad, low, high);
-  }
+  tensor_status status = clamp(&self, bound);
   return_gradients(&self);
   return status;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/dispatch/operands.h"
+#include "core/dispatch/program.h"
 #include "core/tape/leaf.h"
 
 const char *const tn_optimizer_names[] = {
@@ -25,7 +26,7 @@ static void keep_parameters(tn_optimizer *self, size_t count) {
   while (self->parameters.count > count) {
     tn_parameter *last = tn_parameter_at(self, --self->parameters.count);
     for (int slot = 0; slot < TN_SLOT_COUNT; slot++) tn_release(last->slots[slot]);
-    tn_release(last->coefficients);
+    tn_release(last->steps);
   }
 }
 
@@ -88,9 +89,10 @@ tensor_status tn_add_group(tn_optimizer *self, tn_tensors parameters) {
 
 // ---- State ----
 
-static tensor_status make_zeros(tn_tensor **state, tn_list shape, tn_dtype dtype, tensor_device_t device) {
+static tensor_status make_zeros(tn_tensor **state, const tn_layout *layout, tn_dtype dtype, tensor_device_t device) {
   tn_deferral *deferral = tn_exchange_deferral(NULL);
-  *state = tn_retain(tn_zeros(shape, dtype, device));
+  tn_tensor *zeros = tn_temporary(tn_tensor_new(layout, dtype, device));
+  if (zeros && tn_fill_with(zeros, 0) == TENSOR_OK) *state = tn_retain(zeros);
   tn_exchange_deferral(deferral);
   return *state ? TENSOR_OK : tn_failure();
 }
@@ -98,11 +100,14 @@ static tensor_status make_zeros(tn_tensor **state, tn_list shape, tn_dtype dtype
 tensor_status tn_make_slot(tn_parameter *parameter, tn_slot_id slot) {
   if (parameter->slots[slot]) return TENSOR_OK;
   const tn_tensor *tensor = parameter->slots[TN_SLOT_PARAMETER];
-  tn_shape shape = tn_shape_of(&tensor->layout);
-  return make_zeros(&parameter->slots[slot], tn_sizes(&shape), tn_working_dtype(tensor->dtype), tn_device(tensor));
+  tn_layout layout;
+  tn_layout_row_major_like(&layout, &tensor->layout);
+  if (tn_is_dense(tensor)) tn_layout_order_like(&layout, &tensor->layout);
+  return make_zeros(&parameter->slots[slot], &layout, tn_working_dtype(tensor->dtype), tn_device(tensor));
 }
 
-tensor_status tn_make_coefficients(tn_parameter *parameter) {
-  if (parameter->coefficients) return TENSOR_OK;
-  return make_zeros(&parameter->coefficients, TN_LIST(TN_COEFFICIENT_COUNT), TN_F64, TENSOR_CPU);
+tensor_status tn_make_steps(tn_parameter *parameter) {
+  if (parameter->steps) return TENSOR_OK;
+  return make_zeros(&parameter->steps, &(tn_layout){.count = 1}, TN_I64,
+                    tn_device(parameter->slots[TN_SLOT_PARAMETER]));
 }

@@ -7,7 +7,8 @@
 
 // State is made when it is first needed, as zeros. A graph may hold it, so from then on it is only written in place.
 typedef struct {
-  tn_tensor *slots[TN_SLOT_COUNT], *coefficients;
+  tn_tensor *slots[TN_SLOT_COUNT];
+  tn_tensor *steps;  // an int64 on the parameter's device, which alone knows whether a step was skipped
   int32_t group;
   uint8_t replacements;  // that the tensor had when it was added
 } tn_parameter;
@@ -61,9 +62,10 @@ void tn_optimizer_free(tn_optimizer *self);
 
 tensor_status tn_add_group(tn_optimizer *self, tn_tensors parameters);
 
-// These make state that the parameter still lacks, even while a graph is built.
+// These make state that the parameter still lacks, even while a graph is built. A slot is laid out like a dense
+// parameter, and otherwise row-major.
 tensor_status tn_make_slot(tn_parameter *parameter, tn_slot_id slot);
-tensor_status tn_make_coefficients(tn_parameter *parameter);
+tensor_status tn_make_steps(tn_parameter *parameter);
 
 // ---- optimizer_settings.c: a group may be TENSOR_ALL_GROUPS ----
 

@@ -1,5 +1,4 @@
 // A step first does all that can fail, and only then writes.
-#include "core/base/pool.h"
 #include "core/dispatch/fused_call.h"
 #include "core/graph/trace.h"
 #include "core/table/table.h"
@@ -7,17 +6,11 @@
 #include "core/tape/locks.h"
 #include "core/train/optimizer.h"
 
-// For one parameter that has a gradient.
-typedef struct {
-  tn_parameter *parameter;
-  tn_fused_call update;
-  bool is_shared_out;
-} job;
-
-// Each has an item for each job.
+// Each list has an item for each parameter that has a gradient.
 typedef struct {
   tn_optimizer *optimizer;
-  job *jobs;
+  tn_fused_call *updates;
+  tn_parameter **parameters;
   tn_tensor **tensors, **grads;
   int32_t count;
 } step;
@@ -29,7 +22,7 @@ static tn_tensor *tensor_of(const tn_parameter *parameter) {
   return trace ? tn_stand_in_for(trace, tensor) : tensor;
 }
 
-static tensor_status list_jobs(step *self) {
+static tensor_status list_parameters(step *self) {
   for (size_t i = 0; i < self->optimizer->parameters.count; i++) {
     tn_parameter *parameter = tn_parameter_at(self->optimizer, i);
     if (tn_replacements(parameter->slots[TN_SLOT_PARAMETER]) != parameter->replacements) {
@@ -39,7 +32,7 @@ static tensor_status list_jobs(step *self) {
     if (!tensor) return tn_failure();
     TN_TRY(tn_temporary_grad(tensor, &grad));
     if (!grad || !tensor->layout.count) continue;
-    self->jobs[self->count].parameter = parameter;
+    self->parameters[self->count] = parameter;
     self->tensors[self->count] = tensor;
     self->grads[self->count++] = grad;
   }
@@ -55,80 +48,54 @@ static bool needs_slot(tn_optimizer_kind kind, const double *settings, const tn_
   }
 }
 
-static tensor_status prepare(const tn_optimizer *optimizer, job *self, tn_tensor *tensor, tn_tensor *grad) {
-  const double *settings = tn_settings_of(optimizer, (size_t)self->parameter->group);
+static tn_tensor *laid_out_like(tn_tensor *grad, const tn_tensor *parameter) {
+  tn_layout layout;
+  tn_layout_copy(&layout, &parameter->layout);
+  layout.offset = 0;
+  tn_tensor *copy = tn_temporary(tn_tensor_new(&layout, parameter->dtype, tn_device(parameter)));
+  return copy && tn_copy_into(copy, grad) == TENSOR_OK ? copy : NULL;
+}
+
+static tensor_status prepare(const step *self, int32_t index) {
+  const tn_optimizer *optimizer = self->optimizer;
+  tn_parameter *parameter = self->parameters[index];
+  tn_tensor *tensor = self->tensors[index], *grad = self->grads[index];
+  const tn_tensor *settings = tn_group_at(optimizer, (size_t)parameter->group);
   TN_TRY(tn_check_writable(tensor));
-  TN_TRY(tn_make_coefficients(self->parameter));
-  tn_fused_call *update = &self->update;
-  *update = (tn_fused_call){
-      TN_FUSED_UPDATE, true, {NULL, self->parameter->coefficients}, {tensor}, &optimizer->kind, sizeof optimizer->kind};
+  TN_TRY(tn_make_steps(parameter));
+  const tn_tensor *updated = tn_is_dense(tensor) ? tensor : tn_copy(tensor);
+  if (!updated) return tn_failure();
+  tn_fused_call *update = &self->updates[index];
+  *update = (tn_fused_call){TN_FUSED_UPDATE,
+                            true,
+                            {grad, settings},
+                            {updated, [TN_STEPS_OUTPUT] = parameter->steps},
+                            .settings = &optimizer->kind,
+                            sizeof optimizer->kind};
   for (tn_slot_id slot = TN_SLOT_PARAMETER + 1; slot < TN_SLOT_COUNT; slot++) {
-    if (!needs_slot(optimizer->kind, settings, tensor, slot)) continue;
-    TN_TRY(tn_make_slot(self->parameter, slot));
-    update->outputs[slot] = self->parameter->slots[slot];
+    if (!needs_slot(optimizer->kind, (const double *)tn_data(settings), tensor, slot)) continue;
+    TN_TRY(tn_make_slot(parameter, slot));
+    update->outputs[slot] = parameter->slots[slot];
   }
-  self->is_shared_out = false;
-  bool is_unfit = grad->block_type || !grad->is_row_major || tn_may_overlap(grad, tensor);
-  if (!(update->inputs[0] = is_unfit ? tn_copy(grad) : grad)) return tn_failure();
-  if (!tensor->is_row_major) update->outputs[TN_SLOT_PARAMETER] = tn_copy(tensor);
-  return update->outputs[TN_SLOT_PARAMETER] ? TENSOR_OK : tn_failure();
+  if (!tn_fused_suits(update) || tn_may_overlap(grad, tensor)) update->inputs[0] = laid_out_like(grad, updated);
+  return update->inputs[0] ? TENSOR_OK : tn_failure();
 }
 
-static tensor_status carry_out(const step *self, int64_t index) {
-  const job *own = &self->jobs[index];
-  const tn_fused_call *update = &own->update;
-  TN_TRY(tn_run_fused(&(tn_fused_call){TN_FUSED_COEFFICIENTS,
-                                       true,
-                                       {tn_group_at(self->optimizer, (size_t)own->parameter->group)},
-                                       {own->parameter->coefficients},
-                                       update->settings,
-                                       update->settings_bytes}));
-  return tn_run_fused(update);
-}
-
-static void carry_out_shared(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const step *self = context;
-  for (int64_t i = begin; i < end; i++) {
-    if (self->jobs[i].is_shared_out) carry_out(self, i);  // which cannot fail on the CPU
-  }
-}
-
-// Threads take whole parameters, but for those so large that one thread would hold up the rest.
-static void share_out(step *self) {
-  int64_t total = 0, shared = 0;
-  for (int32_t i = 0; i < self->count; i++) total += self->tensors[i]->layout.count;
-  int64_t largest = total / 4 / tn_thread_count();
+static tensor_status run_locked(const step *self) {
+  for (int32_t i = 0; i < self->count; i++) TN_TRY(prepare(self, i));
+  if (tn_deferral_now()) self->optimizer->is_in_a_graph = true;
+  for (int32_t i = 0; i < self->count; i++) tn_count_write(self->tensors[i]->storage);
+  TN_TRY(tn_run_in_batches(self->updates, self->count));
   for (int32_t i = 0; i < self->count; i++) {
-    int64_t count = self->tensors[i]->layout.count;
-    self->jobs[i].is_shared_out = tn_device(self->tensors[i]) == TENSOR_CPU && count <= largest;
-    if (self->jobs[i].is_shared_out) shared += count;
-  }
-  if (shared) tn_parallel_for(tn_workers_for(shared * TN_UPDATE_COST), self->count, carry_out_shared, self);
-}
-
-static tensor_status run_locked(step *self) {
-  for (int32_t i = 0; i < self->count; i++) {
-    TN_TRY(prepare(self->optimizer, &self->jobs[i], self->tensors[i], self->grads[i]));
-  }
-  if (tn_deferral_now()) {
-    self->optimizer->is_in_a_graph = true;
-  } else {
-    share_out(self);
-  }
-  for (int32_t i = 0; i < self->count; i++) {
-    const job *each = &self->jobs[i];
-    tn_tensor *tensor = self->tensors[i], *updated = (tn_tensor *)each->update.outputs[TN_SLOT_PARAMETER];
-    tn_count_write(tensor->storage);
-    if (!each->is_shared_out) TN_TRY(carry_out(self, i));
-    if (updated != tensor) TN_TRY(tn_copy_into(tensor, updated));
+    tn_tensor *updated = (tn_tensor *)self->updates[i].outputs[TN_SLOT_PARAMETER];
+    if (updated != self->tensors[i]) TN_TRY(tn_copy_into(self->tensors[i], updated));
   }
   return TENSOR_OK;
 }
 
 // The parameters' locks stand for their state too.
 static tensor_status run(step *self) {
-  TN_TRY(list_jobs(self));
+  TN_TRY(list_parameters(self));
   tn_locks locks = {.read = {self->grads, self->count}, .written = {self->tensors, self->count}};
   TN_TRY(tn_locks_take(&locks));
   tensor_status status = run_locked(self);
@@ -137,13 +104,14 @@ static tensor_status run(step *self) {
 }
 
 tensor_status tn_optimizer_step(tn_optimizer *self) {
-  size_t count = self->parameters.count, bytes = count * (sizeof(job) + 2 * sizeof(tn_tensor *));
+  size_t count = self->parameters.count, bytes = count * (sizeof(tn_fused_call) + 3 * sizeof(void *));
   if (count == 0) return TENSOR_OK;
-  job *jobs = tn_allocate(bytes);
-  if (!jobs) return TENSOR_ERROR_MEMORY;
-  tn_tensor **tensors = (tn_tensor **)(jobs + count);
-  tensor_status status = run(&(step){self, jobs, tensors, tensors + count, 0});
-  tn_free(jobs, bytes);
+  tn_fused_call *updates = tn_allocate(bytes);
+  if (!updates) return TENSOR_ERROR_MEMORY;
+  tn_parameter **parameters = (tn_parameter **)(updates + count);
+  tn_tensor **tensors = (tn_tensor **)(parameters + count);
+  tensor_status status = run(&(step){self, updates, parameters, tensors, tensors + count, 0});
+  tn_free(updates, bytes);
   return status;
 }
 

@@ -74,16 +74,26 @@ TEST_F(Emulated, RepeatedWorkAllocatesAndCompilesNothing) {
   EXPECT_EQ(counted(TN_DOUBLE_COMPILATIONS, step), 0);
 }
 
-TEST_F(Emulated, AnOptimizersStepIsOneLaunchForEachParameter) {
-  const tensor_t *parameters[] = {leaf(vector({1, 2})), leaf(vector({3, 4, 5, 6, 7}, TENSOR_BF16))};
-  for (const tensor_t *each : parameters) ASSERT_OK(tensor_set_grad(const_cast<tensor_t *>(each), tensor_exp(each)));
-  tensor_optimizer_t *optimizer = tensor_optimizer_create("adamw");
-  EXPECT_EQ(tensor_optimizer_add_group(optimizer, parameters, 2), 0);
-  auto step = [&] { EXPECT_OK(tensor_optimizer_step(optimizer)); };
-  step();
-  EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, step), 2);
-  EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, step), 0);
-  tensor_optimizer_release(optimizer);
+TEST_F(Emulated, AStepOrClippingTakesNoMoreLaunchesForMoreParameters) {
+  auto launches_for = [](int count) {
+    std::vector<tensor_t *> parameters;
+    for (int i = 0; i < count; i++) {
+      parameters.push_back(leaf(vector({1, 2, 3}, i % 2 ? TENSOR_BF16 : TENSOR_F32)));
+      EXPECT_OK(tensor_set_grad(parameters.back(), tensor_exp(parameters.back())));
+    }
+    tensor_optimizer_t *optimizer = tensor_optimizer_create("adamw");
+    EXPECT_EQ(tensor_optimizer_add_group(optimizer, LIST(parameters)), 0);
+    auto step = [&] { EXPECT_OK(tensor_optimizer_step(optimizer)); };
+    step();
+    EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, step), 4) << "two for each dtype";
+    EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, step), 0);
+    int64_t launches = counted(TN_DOUBLE_LAUNCHES, [&] {
+      EXPECT_OK(tensor_optimizer_zero_grad(optimizer));
+    });
+    tensor_optimizer_release(optimizer);
+    return launches;
+  };
+  EXPECT_EQ(launches_for(30), launches_for(2));
 }
 
 TEST_F(Emulated, TheCacheIsEmptiedBeforeMemoryIsCalledFull) {

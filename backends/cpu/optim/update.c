@@ -1,56 +1,29 @@
 // An optimizer's step, in one pass over memory. It cannot fail.
 #include "backends/cpu/optim/update_kernel.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "backends/cpu/runtime/fused.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/base/pool.h"
+#include "core/scalar/coefficients.h"
 
-static bool always_suits(const tn_fused_call *call) {
-  (void)call;
-  return true;
+enum { BLOCK_ITEMS = 1024, COST = 8 };  // the cost is an element's, for tn_workers_for
+
+// One parameter's step.
+typedef struct {
+  const tn_fused_call *call;
+  double coefficients[TN_COEFFICIENT_COUNT];
+} job;
+
+static bool suits(const tn_fused_call *call) {
+  return tn_same_strides(&call->inputs[0]->layout, &call->outputs[TN_SLOT_PARAMETER]->layout);
 }
 
 static tn_optimizer_kind kind_of(const tn_fused_call *call) { return *(const tn_optimizer_kind *)call->settings; }
 
-// ---- Coefficients ----
-
-static tensor_status find_coefficients(const tn_fused_call *call) {
-  const tn_optimizer_kind kind = kind_of(call);
-  const double *given = (const double *)tn_data(call->inputs[0]);
-  double *by = (double *)tn_data(call->outputs[0]);
-  // SGD counts only to know which step starts its velocity.
-  double steps = by[TN_STEPS_TAKEN] += kind != TN_SGD || given[TN_MOMENTUM] != 0;
-  by[TN_SIGN] = given[TN_MAXIMIZE] != 0 ? -1 : 1;
-  by[TN_PENALTY] = kind == TN_ADAMW ? 0 : given[TN_WEIGHT_DECAY];
-  by[TN_PARAMETER_KEPT] = kind == TN_ADAMW ? 1 - given[TN_LR] * given[TN_WEIGHT_DECAY] : 1;
-  by[TN_SQUARES_KEPT] = given[tn_is_adam(kind) ? TN_BETA2 : TN_ALPHA];
-  by[TN_SQUARES_GAIN] = 1 - by[TN_SQUARES_KEPT];
-  by[TN_EPSILON] = given[TN_EPS];
-  by[TN_OF_GRADIENT] = given[TN_NESTEROV];
-  by[TN_OF_VELOCITY] = given[TN_NESTEROV] != 0 ? given[TN_MOMENTUM] : 1;
-  if (tn_is_adam(kind)) {
-    by[TN_VELOCITY_KEPT] = given[TN_BETA1];
-    by[TN_VELOCITY_GAIN] = 1 - given[TN_BETA1];
-    by[TN_UNBIASING] = 1 / sqrt(1 - pow(given[TN_BETA2], steps));
-    by[TN_RATE] = given[TN_LR] / (1 - pow(given[TN_BETA1], steps));
-  } else {
-    by[TN_VELOCITY_KEPT] = given[TN_MOMENTUM];
-    by[TN_VELOCITY_GAIN] = steps > 1 ? 1 - given[TN_DAMPENING] : 1;
-    by[TN_UNBIASING] = 1;
-    by[TN_RATE] = given[TN_LR];
-  }
-  return TENSOR_OK;
-}
-
-const tn_cpu_kernel tn_cpu_coefficients = {always_suits, find_coefficients};
-
-// ---- The update ----
-
-enum { BLOCK_ITEMS = 1024 };
+static int64_t count_of(const tn_fused_call *call) { return call->inputs[0]->layout.count; }
 
 static void *element_of(const tn_tensor *x, int64_t index) {
   return x ? tn_data(x) + index * tn_item_bytes(x->dtype) : NULL;
@@ -78,9 +51,9 @@ static void update_halves(const tn_fused_call *call, const double *coefficients,
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const tn_fused_call *call = context;
+  const tn_fused_call *call = ((const job *)context)->call;
   const tn_tensor *gradient = call->inputs[0];
-  const double *coefficients = (const double *)tn_data(call->inputs[1]);
+  const double *coefficients = ((const job *)context)->coefficients;
   const int64_t last = tn_smaller(end * BLOCK_ITEMS, gradient->layout.count);
   for (int64_t first = begin * BLOCK_ITEMS, count; first < last; first += count) {
     void *slots[TN_SLOT_COUNT], *gradients = element_of(gradient, first);
@@ -94,10 +67,44 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-static tensor_status run(const tn_fused_call *call) {
-  int64_t count = call->inputs[0]->layout.count;
-  tn_parallel_for(tn_workers_for(count * TN_UPDATE_COST), tn_divide_up(count, BLOCK_ITEMS), run_blocks, (void *)call);
+static void update(const tn_fused_call *call, bool has_threads) {
+  job self;
+  self.call = call;
+  int64_t *steps = (int64_t *)tn_data(call->outputs[TN_STEPS_OUTPUT]);
+  *steps = tn_find_coefficients(kind_of(call), (const double *)tn_data(call->inputs[1]), *steps, self.coefficients);
+  const int64_t blocks = tn_divide_up(count_of(call), BLOCK_ITEMS);
+  has_threads ? tn_parallel_for(tn_workers_for(count_of(call) * COST), blocks, run_blocks, &self)
+              : run_blocks(&self, 0, blocks, 0);
+}
+
+typedef struct {
+  const tn_fused_call *calls;
+  int64_t largest;  // of the parameters that one thread takes whole
+} batch;
+
+static void update_whole(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const batch *self = context;
+  for (const tn_fused_call *call = self->calls + begin; call < self->calls + end; call++) {
+    if (count_of(call) <= self->largest) update(call, false);
+  }
+}
+
+// Threads take whole parameters, but for those so large that one thread would hold up the rest.
+static tensor_status run(const tn_fused_call *calls) {
+  const tn_fused_call *end = calls + calls->more + 1;
+  int64_t total = 0, shared = 0;
+  for (const tn_fused_call *call = calls; call < end; call++) total += count_of(call);
+  batch self = {calls, total / 4 / tn_thread_count()};
+  for (const tn_fused_call *call = calls; call < end; call++) {
+    if (count_of(call) <= self.largest) {
+      shared += count_of(call);
+    } else {
+      update(call, true);
+    }
+  }
+  if (shared) tn_parallel_for(tn_workers_for(shared * COST), end - calls, update_whole, &self);
   return TENSOR_OK;
 }
 
-const tn_cpu_kernel tn_cpu_update = {always_suits, run};
+const tn_cpu_kernel tn_cpu_update = {suits, run};

@@ -20,7 +20,6 @@
   F(TN_FUSED_ATTENTION_GRADIENTS, tn_cpu_attention_gradients)   \
   F(TN_FUSED_CROSS_ENTROPY, tn_cpu_cross_entropy)               \
   F(TN_FUSED_CROSS_ENTROPY_GRADIENT, tn_cpu_cross_entropy)      \
-  F(TN_FUSED_COEFFICIENTS, tn_cpu_coefficients)                 \
   F(TN_FUSED_UPDATE, tn_cpu_update)                             \
   F(TN_FUSED_CONV, tn_cpu_conv)                                 \
   F(TN_FUSED_CONV_WEIGHT_GRADIENT, tn_cpu_conv_weight_gradient) \

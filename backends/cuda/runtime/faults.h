@@ -14,8 +14,7 @@ struct tn_fault *tn_fault_to_read(tn_gpu *gpu);
 // The same, for each launch of a kernel that may raise it.
 struct tn_fault *tn_fault_to_raise(tn_gpu *gpu);
 
-// For values that leave by another way than a download. It waits only if such a kernel was launched since its last
-// call.
+// For values that leave by another way than a download. It waits only if such a kernel may still be queued.
 tensor_status tn_report_before_export(tn_gpu *gpu);
 
 // Whether work that has run left a fault to report. It takes no lock.
