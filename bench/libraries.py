@@ -72,7 +72,7 @@ def namespace(library: str, threads: int, device: str) -> Any:
         with_tensors(xp, module, threads, device)
     if library == "tenuto":
         xp.stft, xp.convolve = module.fft.stft, module.fft.convolve
-    if library == "torch":
+    if library in ("torch", "inductor"):
         with_torch(xp, module)
     if library == "inductor":
         xp.compile = lambda function: module.compile(function, dynamic=False)

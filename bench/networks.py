@@ -57,6 +57,32 @@ class Networks:
 
         return loss
 
+    def unit(self, inputs: int, outputs: int, size: int, stride: int) -> Callable[[Any], Any]:
+        """A convolution and its batch norm."""
+        functional = self.xp.nn.functional
+        weight, norm = self.weight(outputs, inputs, size, size), self.layer(outputs)
+        return lambda x: functional.batch_norm(
+            functional.conv2d(x, weight, None, stride, size // 2), None, None, *norm, True
+        )
+
+    def resnet18(self, batch: int, side: int) -> Loss:
+        functional = self.xp.nn.functional
+        x, labels = self.normal(batch, 3, side, side), self.classes(1000, batch)
+        stem, head = self.unit(3, 64, 7, 2), self.layer(1000, 512)
+        blocks = []
+        for inputs, outputs in pairwise([64, 64, 64, 128, 128, 256, 256, 512, 512]):
+            stride = outputs // inputs
+            shortcut = self.unit(inputs, outputs, 1, stride) if stride > 1 else lambda x: x
+            blocks.append((self.unit(inputs, outputs, 3, stride), self.unit(outputs, outputs, 3, 1), shortcut))
+
+        def loss() -> Any:
+            hidden = functional.max_pool2d(functional.relu(stem(x)), 3, 2, 1)
+            for first, second, shortcut in blocks:
+                hidden = functional.relu(second(functional.relu(first(hidden))) + shortcut(hidden))
+            return functional.cross_entropy(functional.linear(hidden.mean((2, 3)), *head), labels)
+
+        return loss
+
     def block(self, width: int, heads: int) -> Callable[[Any], Any]:
         functional = self.xp.nn.functional
         norms = [(self.weight(width), self.weight(width)) for _ in range(2)]
@@ -87,18 +113,33 @@ class Networks:
 
         return loss
 
+    def gpt2_small(self, batch: int, tokens: int) -> Loss:
+        """With the vocabulary padded to a multiple of 64, as is usual."""
+        functional, width, words = self.xp.nn.functional, 768, 50304
+        text, following = self.classes(words, batch, tokens), self.classes(words, batch * tokens)
+        table, positions, norm = self.weight(words, width), self.weight(tokens, width), self.layer(width)
+        blocks = [self.block(width, heads=12) for _ in range(12)]
 
-def training_step(xp: Any, network: str) -> Callable[[], Any]:
+        def loss() -> Any:
+            x = functional.embedding(text, table) + positions
+            for block in blocks:
+                x = block(x)
+            x = functional.layer_norm(x, (width,), *norm)
+            return functional.cross_entropy(functional.linear(x, table).flatten(0, 1), following)
+
+        return loss
+
+
+def training_step(networks: Networks, network: str, compile_loss: Callable[[Loss], Loss] = lambda loss: loss) -> Loss:
     """A step of AdamW for a network such as "mlp(8, 20, 5)". It returns the loss."""
-    networks = Networks(xp)
-    loss_of = eval(f"networks.{network}", {"networks": networks})
-    optimizer = xp.optim.AdamW(networks.parameters, lr=1e-5)
+    loss_of = compile_loss(eval(f"networks.{network}", {"networks": networks}))
+    optimizer = networks.xp.optim.AdamW(networks.parameters, lr=1e-5)
 
     def step() -> Any:
-        optimizer.zero_grad()
         loss = loss_of()
         loss.backward()
         optimizer.step()
+        optimizer.zero_grad()
         return loss.detach()
 
     return step

@@ -17,7 +17,7 @@ import numpy as np
 
 from bench.cases import OPERANDS, Case
 from bench.libraries import namespace
-from bench.networks import training_step
+from bench.networks import Networks, training_step
 
 
 def random_array(random: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Any:
@@ -35,7 +35,7 @@ def random_array(random: np.random.Generator, shape: tuple[int, ...], dtype: str
 
 def prepare(case: Case, xp: Any) -> Callable[[], Any]:
     if case.group == "train":
-        return training_step(xp, case.expression)
+        return training_step(Networks(xp), case.expression)
     random = np.random.default_rng(0)
     arrays = [xp.load(random_array(random, shape, case.dtype), case.dtype) for shape in case.shapes]
     names = {"xp": xp, "F": hasattr(xp, "nn") and xp.nn.functional, **dict(zip(OPERANDS, arrays, strict=False))}

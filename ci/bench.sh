@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Installs the peers, and runs the benchmark.
 
+[[ ${1:-} == launches ]] && stage && exec "$tools/bin/python" -m bench.launches
+
 peers=$(environment_from bench bench/environment.yml)/bin/python
 # conda-forge has no TBLIS for Python, and its authors have no wheel for some machines.
 "$peers" -c 'import pytblis' 2>/dev/null || "$peers" -m pip install --quiet --only-binary=:all: pytblis==0.0.16 ||

@@ -43,7 +43,7 @@ for part in "$@"; do
   case $part in
     tests) sharded ./suite && python3 examples/python/digits.py examples/data/digits.csv cuda ;;
     sanitizer) sanitize ;;
-    bench) python3 -m bench.compare --device cuda ;;
+    bench) python3 -m bench.steps && python3 -m bench.compare --device cuda ;;
     *) echo "there is no part named $part" && false ;;
   esac || failures+=("$part")
 done

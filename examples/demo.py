@@ -1,4 +1,4 @@
-"""Runs the digits example in each language, and compares them. ./run demo installs Tenuto and calls this."""
+"""Runs the digits example in each language, and compares them. ./run demo [DEVICE] installs Tenuto and calls this."""
 
 import os
 import shlex
@@ -41,9 +41,11 @@ def commands(folder: Path) -> dict[str, list[str]]:
     }
 
 
-def train(language: str, command: list[str]) -> Outcome:
+def train(language: str, command: list[str], device: str) -> Outcome:
     outcome = Outcome()
-    with subprocess.Popen([*command, EXAMPLES / "data/digits.csv"], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*command, EXAMPLES / "data/digits.csv", device], stdout=subprocess.PIPE, text=True
+    ) as process:
         assert process.stdout
         for line in process.stdout:
             match line.split():
@@ -59,15 +61,16 @@ def train(language: str, command: list[str]) -> Outcome:
     return outcome
 
 
-def main() -> None:
+def main(device: str = "cpu") -> None:
     print("Training a 64-64-10 network on 1,198 handwritten digits, with 599 held out\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = {language: train(language, command) for language, command in commands(Path(folder)).items()}
+        outcomes = {language: train(language, command, device) for language, command in commands(Path(folder)).items()}
     print(f"\n{'Language':10}{'Loss':>10}{'Held-out accuracy':>20}{'Time':>10}")
     for language, outcome in outcomes.items():
         print(f"{language:10}{outcome.loss:>10}{outcome.accuracy:>20.1%}{outcome.seconds * 1000:>7.0f} ms")
-    print(f"\nInstruction set: {tn.instruction_set()}. Threads: {tn.get_num_threads()}.")
+    on_cpu = f"Instruction set: {tn.instruction_set()}. Threads: {tn.get_num_threads()}."
+    print(f"\n{on_cpu}" if device == "cpu" else f"\nDevice: {device}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:2])

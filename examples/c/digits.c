@@ -1,5 +1,5 @@
 // Trains a small network on handwritten digits:
-//   cc digits.c $(pkg-config --cflags --libs tenuto) -o digits && ./digits ../data/digits.csv
+//   cc digits.c $(pkg-config --cflags --libs tenuto) -o digits && ./digits ../data/digits.csv [DEVICE]
 #include <stdio.h>
 #include <stdlib.h>
 #include <tenuto/tenuto.h>
@@ -19,7 +19,8 @@ static tensor_t *scores(tensor_t **weights, tensor_t *rows) {
 
 static tensor_t *cross_entropy(tensor_t **weights, tensor_t *rows) {
   static const int64_t digits[CLASSES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-  tensor_t *classes = tensor_from_buffer(TENSOR_I64, digits, sizeof digits, DIMS(CLASSES), TENSOR_I64, TENSOR_CPU);
+  tensor_t *classes =
+      tensor_from_buffer(TENSOR_I64, digits, sizeof digits, DIMS(CLASSES), TENSOR_I64, tensor_device(rows));
   tensor_t *is_label = tensor_equal(tensor_slice(rows, 1, PIXELS, TENSOR_NO_BOUND, 1), classes);
   tensor_t *chosen = tensor_multiply(tensor_log_softmax(scores(weights, rows), 1), is_label);
   return tensor_negative(tensor_mean_all(tensor_sum(chosen, DIMS(1), false, TENSOR_DEFAULT_DTYPE)));
@@ -38,7 +39,7 @@ static void train(tensor_t **weights, tensor_t *training, int batch) {
   tensor_scope_close(scope);
 }
 
-static tensor_t *load(const char *path) {
+static tensor_t *load(const char *path, tensor_device_t device) {
   static float table[IMAGES * (PIXELS + 1)];
   char number[16];
   size_t count = 0;
@@ -47,11 +48,11 @@ static tensor_t *load(const char *path) {
     table[count++] = strtof(number, NULL);
   }
   if (file) fclose(file);
-  return tensor_from_buffer(TENSOR_F32, table, count * sizeof *table, DIMS(IMAGES, PIXELS + 1), TENSOR_F32, TENSOR_CPU);
+  return tensor_from_buffer(TENSOR_F32, table, count * sizeof *table, DIMS(IMAGES, PIXELS + 1), TENSOR_F32, device);
 }
 
-static tensor_t *random_weight(int64_t inputs, int64_t outputs) {
-  return tensor_divide(tensor_randn(DIMS(inputs, outputs), TENSOR_F32, TENSOR_CPU), tensor_scalar_i64(8));
+static tensor_t *random_weight(int64_t inputs, int64_t outputs, tensor_device_t device) {
+  return tensor_divide(tensor_randn(DIMS(inputs, outputs), TENSOR_F32, device), tensor_scalar_i64(8));
 }
 
 static double value_of(tensor_t *t) {
@@ -68,16 +69,17 @@ static double now(void) {
 
 int main(int argc, char **argv) {
   tensor_scope_t *scope = tensor_scope_open();
-  tensor_t *thirds = tensor_view(load(argc > 1 ? argv[1] : "digits.csv"), DIMS(-1, 3, PIXELS + 1));
+  tensor_device_t device = tensor_device_from_name(argc > 2 ? argv[2] : "cpu");
+  tensor_t *thirds = tensor_view(load(argc > 1 ? argv[1] : "digits.csv", device), DIMS(-1, 3, PIXELS + 1));
   tensor_t *training = tensor_reshape(tensor_slice(thirds, 1, 0, 2, 1), DIMS(-1, PIXELS + 1));
   tensor_t *held_out = tensor_select(thirds, 1, 2);
 
   tensor_manual_seed(1);
   tensor_t *weights[WEIGHTS];
-  weights[W1] = random_weight(PIXELS, HIDDEN);
-  weights[B1] = tensor_create(TENSOR_F32, DIMS(HIDDEN), TENSOR_CPU);
-  weights[W2] = random_weight(HIDDEN, CLASSES);
-  weights[B2] = tensor_create(TENSOR_F32, DIMS(CLASSES), TENSOR_CPU);
+  weights[W1] = random_weight(PIXELS, HIDDEN, device);
+  weights[B1] = tensor_create(TENSOR_F32, DIMS(HIDDEN), device);
+  weights[W2] = random_weight(HIDDEN, CLASSES, device);
+  weights[B2] = tensor_create(TENSOR_F32, DIMS(CLASSES), device);
   for (int weight = 0; weight < WEIGHTS; weight++) tensor_set_requires_grad(weights[weight], true);
 
   double start = now();

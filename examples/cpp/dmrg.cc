@@ -1,7 +1,7 @@
 // The ground-state energy of the Heisenberg chain by two-site DMRG. The state is a matrix product, with a tensor
 // A[left bond, spin, right bond] for each site, so a long chain takes little memory.
 //
-//   dmrg [SITES [LARGEST_RANK]]
+//   dmrg [SITES [LARGEST_RANK [DEVICE]]]
 #include <cstdio>
 #include <cstdlib>
 
@@ -13,7 +13,8 @@ namespace linalg = tenuto::linalg;
 // side, each as [the state's bond, the operator's, the conjugate state's].
 double improve(Tensor &pair, const Tensor &L, const Tensor &W, const Tensor &R) {
   constexpr int64_t most_steps = 6;
-  Tensor V = tn::zeros({most_steps, pair.count()}, tn::float64), T = tn::zeros({most_steps, most_steps}, tn::float64);
+  Tensor V = tn::zeros({most_steps, pair.count()}, tn::float64, W.device());
+  Tensor T = tn::zeros({most_steps, most_steps}, tn::float64, W.device());
   Tensor w = tn::flatten(pair);
   int64_t steps = 0;
   for (; steps < most_steps && linalg::norm(w).item<double>() > 1e-7; steps++) {
@@ -34,11 +35,14 @@ int main(int argc, char **argv) try {
   if (sites < 2) throw std::invalid_argument("a chain has at least 2 sites");
 
   // It starts from alternating spins. L[i] covers the sites before i, and R[i] those from i on.
-  Tensor W = site_operator();
+  Tensor W = site_operator(device_named(argc > 3 ? argv[3] : "cpu"));
+  auto unit = [&](int64_t size, int64_t i) {
+    return tn::view(tn::eye(size, size, 0, tn::float64, W.device()) [i], { 1, size, 1 });
+  };
   std::vector<Tensor> A, L(sites + 1), R(sites + 1);
-  for (long i = 0; i < sites; i++) A.push_back(tn::view(tn::eye(d, d, 0, tn::float64)[i % 2], {1, d, 1}));
-  L[0] = tn::view(tn::eye(D, D, 0, tn::float64)[D - 1], {1, D, 1});
-  R[sites] = tn::view(tn::eye(D, D, 0, tn::float64)[0], {1, D, 1});
+  for (long i = 0; i < sites; i++) A.push_back(unit(d, i % 2));
+  L[0] = unit(D, D - 1);
+  R[sites] = unit(D, 0);
   auto extend_left = [&](long i) { L[i + 1] = tn::einsum("lak,lsr,abus,kuq->rbq", {L[i], A[i], W, A[i]}); };
   auto extend_right = [&](long i) { R[i] = tn::einsum("rbq,lsr,abus,kuq->lak", {R[i + 1], A[i], W, A[i]}); };
   for (long i = sites - 1; i > 1; i--) extend_right(i);

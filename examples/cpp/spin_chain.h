@@ -9,6 +9,12 @@ using tn::Tensor;
 constexpr int64_t d = 2;  // the states of a spin
 constexpr int64_t D = 5;  // the operator's bond dimension
 
+inline tn::Device device_named(const char *name) {
+  tensor_device_t device = tensor_device_from_name(name);
+  if (device < 0) throw std::invalid_argument(tensor_last_error());
+  return tn::Device{device};
+}
+
 // H is the bottom left entry of the product of one W for each site.
 //
 //       |  1                      |
@@ -16,7 +22,7 @@ constexpr int64_t D = 5;  // the operator's bond dimension
 //   W = |  S-                     |
 //       |  Sz                     |
 //       |  0   S-/2  S+/2  Sz  1  |
-inline Tensor site_operator() {
+inline Tensor site_operator(tn::Device device) {
   Tensor one = tn::tensor<double>({1, 0, 0, 1}, {d, d});
   Tensor Sp = tn::tensor<double>({0, 1, 0, 0}, {d, d});
   Tensor Sm = tn::transpose(Sp);
@@ -31,5 +37,5 @@ inline Tensor site_operator() {
   W[{4, 2}] = Sp / 2;
   W[{4, 3}] = Sz;
   W[{4, 4}] = one;
-  return W;
+  return tn::to_device(W, device);
 }

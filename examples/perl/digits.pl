@@ -1,4 +1,4 @@
-# Trains a small network on handwritten digits: perl digits.pl ../data/digits.csv
+# Trains a small network on handwritten digits: perl digits.pl ../data/digits.csv [DEVICE]
 use v5.26;
 use warnings;
 use autodie;
@@ -17,21 +17,22 @@ sub scores ( $weights, $rows ) {
 }
 
 sub cross_entropy ( $weights, $rows ) {
-    my $is_label = $rows->slice( 1, start => $PIXELS ) == tensor( [ 0 .. $CLASSES - 1 ] );
+    my $is_label = $rows->slice( 1, start => $PIXELS ) == tensor( [ 0 .. $CLASSES - 1 ], device => $rows->device );
     return -( scores( $weights, $rows )->log_softmax( axis => 1 ) * $is_label )->sum( axis => 1 )->mean;
 }
 
-open my $file, '<', shift // die "usage: perl digits.pl digits.csv\n";
+open my $file, '<', shift // die "usage: perl digits.pl digits.csv [DEVICE]\n";
 my @table = map { [ split /,/ ] } <$file>;
 close $file;
-my $thirds   = tensor( \@table, dtype => 'float32' )->view( -1, 3, $PIXELS + 1 );
+my $device   = shift // 'cpu';
+my $thirds   = tensor( \@table, dtype => 'float32', device => $device )->view( -1, 3, $PIXELS + 1 );
 my $training = $thirds->slice( 1, stop => 2 )->reshape( -1, $PIXELS + 1 );
 my $held_out = $thirds->select( 1, 2 );
 
 manual_seed(1);
 my @weights =
     ( randn( [ $PIXELS, $HIDDEN ] ) / 8, zeros($HIDDEN), randn( [ $HIDDEN, $CLASSES ] ) / 8, zeros($CLASSES) );
-$_->requires_grad_ for @weights;
+$_ = $_->to($device)->requires_grad_ for @weights;
 
 STDOUT->autoflush;
 my $start = time;

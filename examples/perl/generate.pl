@@ -16,8 +16,8 @@ use Time::HiRes            qw(time);
 
 my $USAGE = <<'END';
 usage: perl generate.pl MODEL.gguf [--prompt TEXT] [--tokens N] [--threads N] [--cache float16|float32] [--seed N]
-           [--temperature T] [--top-k N] [--top-p P] [--min-p P] [--repeat-penalty R] [--mmap]
-       perl generate.pl MODEL.gguf --bench [--threads N] [--repetitions N]
+           [--temperature T] [--top-k N] [--top-p P] [--min-p P] [--repeat-penalty R] [--mmap] [--device NAME]
+       perl generate.pl MODEL.gguf --bench [--threads N] [--repetitions N] [--device NAME]
 END
 
 sub generate ( $model, $sampler, %options ) {
@@ -49,12 +49,14 @@ sub rate ( $model, $count, $at_once, %options ) {
     my $feed     = sub {
         $sequence->feed( map { int rand $choices } 1 .. $at_once );
     };
-    $feed->();
+    $feed->()->index(0)->item;
     my $total = 0;
     for ( 1 .. $options{repetitions} ) {
         $sequence->clear;
         my $start = time;
-        $feed->() while $sequence->room;
+        my $logits;
+        $logits = $feed->() while $sequence->room;
+        $logits->index(0)->item if $logits->device ne 'cpu';    # waits for a GPU
         $total += $count / ( time - $start );
     }
     return $total / $options{repetitions};
@@ -64,7 +66,7 @@ my %options = ( prompt => q{}, tokens => 128, cache => 'float16', repetitions =>
 my %sampling;
 my $is_valid = GetOptions(
     \%options,
-    qw(prompt=s tokens=i threads=i cache=s seed=i mmap bench repetitions=i),
+    qw(prompt=s tokens=i threads=i cache=s seed=i mmap device=s bench repetitions=i),
     map {
         $_ => sub ( $name, $value ) { $sampling{ $name =~ tr/-/_/r } = $value }
     } qw(temperature=f top-k=i top-p=f min-p=f repeat-penalty=f)
@@ -75,7 +77,7 @@ $is_valid or print {*STDERR} $USAGE and exit 2;
 set_num_threads( $options{threads} ) if defined $options{threads};
 manual_seed( $options{seed} ) if defined $options{seed};
 my $sampler = LanguageModel::Sampler->new(%sampling);
-my $model   = LanguageModel->new( $ARGV[0], mmap => $options{mmap} );
+my $model   = LanguageModel->new( $ARGV[0], %options{qw(mmap device)} );
 if ( $options{bench} ) {
     printf "prompt %.1f tokens/s\n",     rate( $model, 512, 512, %options );
     printf "generation %.1f tokens/s\n", rate( $model, 128, 1,   %options );

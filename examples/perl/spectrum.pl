@@ -1,4 +1,4 @@
-# Finds two tones in a noisy signal, fits them, and draws the spectrum: perl spectrum.pl spectrum.svg
+# Finds two tones in a noisy signal, fits them, and draws the spectrum: perl spectrum.pl spectrum.svg [DEVICE]
 use v5.26;
 use warnings;
 use autodie;
@@ -9,22 +9,23 @@ use Tenuto::FFT    qw(rfft rfftfreq hann_window convolve);
 use Tenuto::Linalg qw(lstsq);
 
 my ( $RATE, $SAMPLES, $CUTOFF, $TAPS, $TURN ) = ( 1000, 4000, 150, 101, 8 * atan2 1, 1 );
-my $path = shift // die "usage: perl spectrum.pl spectrum.svg\n";
+my $path = shift // die "usage: perl spectrum.pl spectrum.svg [DEVICE]\n";
+my @on   = ( device => shift // 'cpu' );
 
 # Tones of 50 and 120 Hz, under noise that is louder than either.
 manual_seed(1);
-my $time  = arange( $SAMPLES, dtype => 'float64' ) / $RATE;
+my $time  = arange( $SAMPLES, dtype => 'float64', @on ) / $RATE;
 my $truth = sin( $TURN * 50 * $time ) + 0.5 * cos( $TURN * 120 * $time );
-my $noisy = $truth + 1.2 * randn( $SAMPLES, dtype => 'float64' );
+my $noisy = $truth + 1.2 * randn( $SAMPLES, dtype => 'float64', @on );
 
 # Clean it with a low-pass filter: a sinc, tapered by a window.
-my $angles = $TURN * $CUTOFF / $RATE * ( arange( $TAPS, dtype => 'float64' ) - ( $TAPS - 1 ) / 2 );
-my $taps   = ( sin($angles) / $angles )->masked_fill( $angles == 0, 1 ) * hann_window( $TAPS, periodic => 0 );
+my $angles = $TURN * $CUTOFF / $RATE * ( arange( $TAPS, dtype => 'float64', @on ) - ( $TAPS - 1 ) / 2 );
+my $taps   = ( sin($angles) / $angles )->masked_fill( $angles == 0, 1 ) * hann_window( $TAPS, periodic => 0, @on );
 my $clean  = convolve( $noisy, $taps / $taps->sum, mode => 'same' );
 
 # The tones are the two highest peaks of its spectrum, here in decibels.
-sub spectrum ($signal) { return 20 * ( abs( rfft( $signal * hann_window($SAMPLES) ) ) * 4 / $SAMPLES )->log10 }
-my $frequencies = rfftfreq( $SAMPLES, d => 1 / $RATE, dtype => 'float64' );
+sub spectrum ($signal) { return 20 * ( abs( rfft( $signal * hann_window( $SAMPLES, @on ) ) ) * 4 / $SAMPLES )->log10 }
+my $frequencies = rfftfreq( $SAMPLES, d => 1 / $RATE, dtype => 'float64', @on );
 my $levels      = spectrum($clean);
 my $is_peak     = ( $levels > $levels->roll(1) ) & ( $levels > $levels->roll(-1) );
 my ( undef, $peaks ) = $levels->masked_fill( ~$is_peak, -999 )->topk(2);

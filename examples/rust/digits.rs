@@ -1,8 +1,8 @@
-//! Trains a small network on handwritten digits: digits ../data/digits.csv
+//! Trains a small network on handwritten digits: digits ../data/digits.csv [DEVICE]
 
 use std::{env, error::Error, fs, time::Instant};
 
-use tenuto::{Result, Tape, Tensor, step};
+use tenuto::{Device, Result, Tape, Tensor, step};
 
 const PIXELS: i64 = 64;
 const HIDDEN: i64 = 64;
@@ -18,17 +18,27 @@ fn scores([w1, b1, w2, b2]: &[Tensor; 4], rows: &Tensor) -> Result<Tensor> {
 }
 
 fn cross_entropy(weights: &[Tensor; 4], rows: &Tensor) -> Result<Tensor> {
-    let classes = Tensor::from_slice(&Vec::from_iter(0..CLASSES), CLASSES)?;
+    let classes =
+        Tensor::from_slice(&Vec::from_iter(0..CLASSES), CLASSES)?.to_device(rows.device())?;
     let is_label = rows.slice(1, PIXELS..)?.equal(classes)?;
     let log_chances = scores(weights, rows)?.log_softmax(1)?;
     Ok(-(log_chances * is_label).sum(1)?.mean(..)?)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let text = fs::read_to_string(env::args().nth(1).ok_or("usage: digits DIGITS_CSV")?)?;
+    let text = fs::read_to_string(
+        env::args()
+            .nth(1)
+            .ok_or("usage: digits DIGITS_CSV [DEVICE]")?,
+    )?;
+    let device = env::args()
+        .nth(2)
+        .map_or(Ok(Device::Cpu), |name| name.parse())?;
     let numbers = text.lines().flat_map(|line| line.split(','));
     let table: Vec<f32> = numbers.map(str::parse).collect::<Result<_, _>>()?;
-    let thirds = Tensor::from_slice(&table, table.len())?.view([-1, 3, PIXELS + 1])?;
+    let thirds = Tensor::from_slice(&table, table.len())?
+        .to_device(device)?
+        .view([-1, 3, PIXELS + 1])?;
     let training = thirds.slice(1, ..2)?.reshape([-1, PIXELS + 1])?;
     let held_out = thirds.select(1, 2)?;
 
@@ -39,7 +49,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         Tensor::randn([HIDDEN, CLASSES])? / 8,
         Tensor::zeros(CLASSES)?,
     ];
-    for weight in &weights {
+    for weight in &mut weights {
+        *weight = weight.to_device(device)?;
         weight.set_requires_grad(true)?;
     }
 

@@ -18,6 +18,7 @@ my %ARCHITECTURES = ( gpt2 => \&LanguageModel::GPT2::logits, llama => \&Language
 # The options are those of load.
 sub new ( $class, $path, %options ) {
     my $self = bless { path => $path, weights => load( $path, %options ), metadata => load_metadata($path) }, $class;
+    $self->{device} = $options{device} // 'cpu';
     my $name = $self->{architecture} = $self->{metadata}{'general.architecture'}
         // $self->refuse('the metadata has no general.architecture');
     my $known = join ' and ', sort keys %ARCHITECTURES;
@@ -27,6 +28,8 @@ sub new ( $class, $path, %options ) {
 }
 
 sub refuse ( $self, $cause ) { die "$self->{path}: ", $cause =~ s/\A\Q$self->{path}\E: |\n\z//gr, "\n" }
+
+sub device ($self) { return $self->{device} }
 
 sub tokenizer ($self) { return $self->{tokenizer} }
 

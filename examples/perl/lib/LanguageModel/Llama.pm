@@ -39,7 +39,8 @@ sub rotation_of ($model) {
     my $base     = $model->setting( 'rope.freq_base', 10_000 );
     my $width    = $model->count( 'rope.dimension_count', $model->head_width );
     my $divisors = $model->tensor_if_any('rope_freqs.weight') // return ( width => $width, base => $base );
-    return ( width => $width, frequencies => $base**( arange( 0, $width, 2 ) / -$width ) / $divisors );
+    my $evens    = arange( 0, $width, 2, device => $model->device );
+    return ( width => $width, frequencies => $base**( $evens / -$width ) / $divisors );
 }
 
 1;

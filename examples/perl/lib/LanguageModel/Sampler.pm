@@ -32,11 +32,11 @@ sub choose ( $self, $logits, $earlier_ids ) {
     # Both limits keep the likeliest few, and always the first.
     my $is_kept = ( $totals - $chances < $self->{top_p} ) & ( $chances >= $self->{min_p} * $chances->max );
     my $kept    = $totals->slice( 0, stop => $is_kept->sum->item || 1 );
-    return $ids->index( $kept->searchsorted( Tenuto::rand( [] ) * $kept->max ) )->item;
+    return $ids->index( $kept->searchsorted( Tenuto::rand( [], device => $kept->device ) * $kept->max ) )->item;
 }
 
 sub _penalised ( $self, $logits, $earlier_ids ) {
-    my $recent = tensor( [ uniqnum $earlier_ids->@[ -min( $RECENT, scalar @$earlier_ids ) .. -1 ] ] );
+    my $recent = tensor( [ uniqnum $earlier_ids->@[ -min( $RECENT, scalar @$earlier_ids ) .. -1 ] ], device => $logits->device );
     my ( $result, $own, $penalty ) = ( $logits->copy, $logits->take($recent), $self->{repeat_penalty} );
     $result->index($recent) = where( $own > 0, $own / $penalty, $own * $penalty );
     return $result;

@@ -16,10 +16,11 @@ sub new ( $class, $model, %options ) {
     my ( $capacity, $most ) = ( $options{capacity}, $model->count('context_length') );
     $model->refuse("$capacity tokens are more than its context of $most") if $capacity > $most;
     my $self = bless { capacity => $capacity, length => 0, blocks => $model->count('block_count') }, $class;
+    my @on   = ( device => $self->{device} = $model->device );
 
     for my $block ( 0 .. $self->{blocks} - 1 ) {
         my ( $heads, $width ) = $model->key_shape($block);
-        push $self->{$_}->@*, zeros( [ $heads, $capacity, $width ], dtype => $options{cache_dtype} // 'float16' )
+        push $self->{$_}->@*, zeros( [ $heads, $capacity, $width ], dtype => $options{cache_dtype} // 'float16', @on )
             for qw(keys values);
     }
 
@@ -31,7 +32,7 @@ sub new ( $class, $model, %options ) {
 # The positions are an input, so one graph serves every step of one token.
 sub _logits ( $self, $model, $ids, $positions ) {
     local $self->{positions} = $positions;
-    local $self->{is_seen}   = arange( $self->{capacity} ) <= $positions->view( -1, 1 );
+    local $self->{is_seen}   = arange( $self->{capacity}, device => $self->{device} ) <= $positions->view( -1, 1 );
     return $model->logits( $self, $ids, $positions )->view(-1);
 }
 
@@ -42,9 +43,9 @@ sub clear ($self) { return $self->{length} = 0 }
 # Adds one or more tokens, and gives the logits of the next.
 sub feed ( $self, @ids ) {
     die 'the sequence has room for ', $self->room, ' more tokens, not ', scalar @ids, "\n" if @ids > $self->room;
-    my $logits;
+    my ( $logits, @on ) = ( undef, device => $self->{device} );
     while ( my @batch = splice @ids, 0, $BATCH ) {
-        $logits = $self->{step}->( tensor( \@batch ), arange( $self->{length}, $self->{length} + @batch ) );
+        $logits = $self->{step}->( tensor( \@batch, @on ), arange( $self->{length}, $self->{length} + @batch, @on ) );
         $self->{length} += @batch;
     }
     return $logits;

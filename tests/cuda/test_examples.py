@@ -1,0 +1,60 @@
+"""The examples print on the emulated GPU what they do on the CPU, and the benchmark's steps keep to their budgets."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.install.test_language_models import Tiny, gpt2, llama
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+DEMO = runpy.run_path(EXAMPLES / "demo.py")
+
+
+def on_both(command, emulated):
+    """The outputs with each device as the last argument. A GPU has to be needed for the second."""
+    without = subprocess.run([*command, "cuda"], capture_output=True, env=emulated | {"TENUTO_DOUBLE_DEVICES": "0"})
+    assert b"a GPU is missing" in without.stderr
+    return [subprocess.check_output([*command, device], text=True, env=emulated) for device in ("cpu", "cuda")]
+
+
+def numbers(pattern, outputs):
+    found = [[float(number) for number in re.findall(pattern, output)] for output in outputs]
+    assert found[0]
+    return found
+
+
+@pytest.mark.parametrize("language", ["C", "Perl", "Rust", "Python"])
+def test_the_demo(emulated, tmp_path, language):
+    outputs = on_both([*DEMO["commands"](tmp_path)[language], EXAMPLES / "data/digits.csv"], emulated)
+    on_cpu, on_gpu = numbers(r"(?:loss|accuracy) (\S+)", outputs)
+    assert on_gpu == pytest.approx(on_cpu, rel=0.02)
+
+
+@pytest.mark.parametrize(("name", "arguments"), [("heisenberg", ["4"]), ("dmrg", ["4", "4"])])
+def test_the_spin_chains(emulated, tmp_path, name, arguments):
+    command = DEMO["c_program"](EXAMPLES / f"cpp/{name}.cc", tmp_path / name)
+    on_cpu, on_gpu = numbers(r"E = (-[\d.]+)", on_both([*command, *arguments], emulated))
+    assert on_gpu[-1] == pytest.approx(on_cpu[-1], abs=1e-9)
+
+
+def test_the_spectrum(emulated, tmp_path):
+    outputs = on_both(["perl", EXAMPLES / "perl/spectrum.pl", tmp_path / "spectrum.svg"], emulated)
+    on_cpu, on_gpu = numbers(r"\d[\d.]*", outputs)
+    assert on_gpu == pytest.approx(on_cpu, abs=0.011)
+
+
+@pytest.mark.parametrize("architecture", [gpt2, llama])
+def test_generating_text(emulated, tmp_path, architecture):
+    options = ["--prompt", "the", "--tokens", "6", "--seed", "1", "--repeat-penalty", "1.2", "--device"]
+    command = ["perl", EXAMPLES / "perl/generate.pl", Tiny(architecture, tmp_path).path, *options]
+    on_cpu, on_gpu = on_both(command, emulated)
+    assert on_gpu == on_cpu != "the\n"
+
+
+@pytest.mark.usefixtures("emulated")
+def test_launches_and_memory():
+    subprocess.run([sys.executable, "-m", "bench.launches"], check=True, cwd=EXAMPLES.parent)
