@@ -2,8 +2,10 @@
 //
 // TN_FUSED_QUANTIZE has a float32 input [..., k], and its blocks [..., bytes] as the output.
 // TN_FUSED_EXPAND is the reverse.
-// TN_FUSED_QUANTIZED_PRODUCT has the inputs w, the blocks [n, bytes], and x, float32 [m, k]. Its output is the float32
-// [m, n] of x times the transpose of w.
+// TN_FUSED_QUANTIZED_PRODUCT has the inputs w, the blocks [n, bytes], and x, float32 [m, k]. Its output is the
+// row-major float32 [m, n] of x times the transpose of w. If it `sums_over_rows`, as the gradient of that product does,
+// x is [m, n] and the output is the [m, k] of x times w. It may round x and w, by as much as 8 bits do. Whether it
+// suits is asked with no inputs.
 #ifndef TENUTO_CORE_KERNELS_QUANT_H
 #define TENUTO_CORE_KERNELS_QUANT_H
 
@@ -11,10 +13,15 @@
 
 typedef struct {
   int32_t type;  // a tn_block_type
+  int32_t sums_over_rows;
 } tn_block_settings;
 
 static inline tn_block_type tn_block_type_of(const tn_fused_call *call) {
   return (tn_block_type)((const tn_block_settings *)call->settings)->type;
+}
+
+static inline bool tn_sums_over_rows(const tn_fused_call *call) {
+  return ((const tn_block_settings *)call->settings)->sums_over_rows;
 }
 
 enum { TN_OF_VALUES, TN_OF_BYTES };

@@ -69,17 +69,26 @@ static tn_tensor *as_float_rows(tn_tensor *x) {
   return tn_copy_into(rows, x) == TENSOR_OK ? rows : NULL;
 }
 
+static tn_block_settings settings_of(product self) {
+  return (tn_block_settings){self.w->block_type, tn_block_axis(self.w) == self.w->layout.rank - 1};
+}
+
+static bool has_kernel(product self) {
+  tn_block_settings settings = settings_of(self);
+  tn_fused_call call = {TN_FUSED_QUANTIZED_PRODUCT, .outputs = {self.out}, &settings, sizeof settings};
+  return self.out->dtype == TN_F32 && tn_block_axis(self.w) >= self.w->layout.rank - 2 && tn_fused_suits(&call);
+}
+
 // w is one matrix, and x has the whole batch.
 static tensor_status by_kernel(product self) {
   tn_tensor *x = as_float_rows(stacked(self.x)), *w = stacked(tn_rows_of_blocks(self.w));
   if (!x || !w) return tn_failure();
   bool is_direct = self.out->is_row_major && self.out->layout.axes[self.out->layout.rank - 1].stride == 1;
-  tn_tensor *out =
-      is_direct ? stacked(self.out) : tn_empty(TN_LIST(tn_size(x, 0), tn_size(w, 0)), TN_F32, tn_device(x));
+  int64_t columns = tn_size(self.w, self.w->layout.rank - 1);
+  tn_tensor *out = is_direct ? stacked(self.out) : tn_empty(TN_LIST(tn_size(x, 0), columns), TN_F32, tn_device(x));
   if (!out) return tn_failure();
-  tn_block_settings settings = {self.w->block_type};
+  tn_block_settings settings = settings_of(self);
   tn_fused_call call = {TN_FUSED_QUANTIZED_PRODUCT, .inputs = {w, x}, .outputs = {out}, &settings, sizeof settings};
-  if (!tn_fused_suits(&call)) return by_slabs(self, false);
   TN_TRY(tn_run_fused(&call));
   if (is_direct) return TENSOR_OK;
   tn_shape shape = tn_shape_of(&self.out->layout);
@@ -131,6 +140,5 @@ tensor_status tn_multiply_quantized(tn_tensor *result, tn_tensor *a, tn_tensor *
   if (is_w_first) self = (product){swapped(self.out), swapped(self.w), swapped(self.x)};
   self.x = tn_expanded(self.x);
   if (!is_complete(self = without_repeats(self))) return tn_failure();
-  bool sums_along_blocks = tn_block_axis(self.w) == rank - 2;
-  return sums_along_blocks && result->dtype == TN_F32 ? for_each_matrix(self) : by_slabs(self, false);
+  return has_kernel(self) ? for_each_matrix(self) : by_slabs(self, false);
 }

@@ -32,7 +32,7 @@ tn_tensor *tn_from_rows_of_blocks(tn_tensor *rows, tn_block_type type, int block
 // Only the CPU has the kernel.
 static tensor_status quantize_into(const tn_tensor *bytes, const tn_tensor *values, tn_block_type type) {
   if (bytes->layout.count == 0) return TENSOR_OK;
-  tn_block_settings settings = {type};
+  tn_block_settings settings = {.type = type};
   TN_TRY(tn_begin_read(values->storage));
   tensor_status status = tn_run_fused(
       &(tn_fused_call){TN_FUSED_QUANTIZE, .inputs = {values}, .outputs = {bytes}, &settings, sizeof settings});
@@ -70,7 +70,7 @@ static tensor_status expand_rows(tn_tensor *result, tn_tensor *rows, tn_block_ty
                    result->layout.count == tn_elements_of_blocks(type, rows->layout.count);
   tn_tensor *values = is_direct ? moved_to_end(result, axis) : new_rows(rows, length, TN_F32);
   if (!values) return tn_failure();
-  tn_block_settings settings = {type};
+  tn_block_settings settings = {.type = type};
   TN_TRY(tn_run_fused(
       &(tn_fused_call){TN_FUSED_EXPAND, .inputs = {rows}, .outputs = {values}, &settings, sizeof settings}));
   return is_direct ? TENSOR_OK : tn_copy_into(result, moved_back(values, axis));

@@ -1,122 +1,196 @@
-// The values of the blocks of formats.h, for the CPU and CUDA. tn_unpack_TYPE gives the sixteen of a block that start
-// at 16 * part. Every product here but that of tn_q8_k is exact, so it makes no difference where a compiler fuses one.
+// The values of the blocks of formats.h, for the CPU and CUDA. tn_unpack_TYPE gives a run, which is the 32 elements
+// from 32 * index of a row of blocks, as small integers with their scales. It works on four bytes at a time.
 #ifndef TENUTO_CORE_QUANT_UNPACKING_H
 #define TENUTO_CORE_QUANT_UNPACKING_H
 
 #include "core/quant/formats.h"
 #include "core/scalar/bits.h"
 
-enum { TN_PART_LENGTH = 16 };
+enum { TN_RUN_LENGTH = 32, TN_RUN_WORDS = 8 };
+
+typedef struct {
+  uint32_t levels[TN_RUN_WORDS];  // signed bytes
+  float scales[2], offsets[2];    // of each half
+  // The rest depends only on the type.
+  int bias;
+  bool has_offsets, halves_differ;
+} tn_run;
+
+// Every product here but that of tn_q8_k is exact, so it makes no difference where a compiler fuses one.
+TN_SCALAR float tn_value_of_level(int level, int bias, float scale, float offset) {
+  return scale * (float)(level - bias) - offset;
+}
+
+// A GPU keeps the words in registers only if the loop is unrolled, and GCC vectorises it only if it is not. A GPU's
+// kernel also has its own way to read them, from a field that is aligned as its block is.
+#ifdef __CUDACC__
+#define TN_EACH_WORD(count) TN_UNROLL for (int i = 0; i < (count); i++)
+#else
+#define TN_EACH_WORD(count) _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++)
+
+TN_SCALAR void tn_read_words(uint32_t *words, const void *bytes, int count) {
+  __builtin_memcpy(words, bytes, (size_t)count * sizeof *words);
+}
+#endif
 
 #define TN_UNPACKER(type) \
-  TN_SCALAR void tn_unpack_##type(const tn_##type *__restrict block, int part, float *__restrict to)
+  TN_SCALAR void tn_unpack_##type(const tn_##type *block, unsigned index, tn_run *__restrict run)
 
-// A GPU keeps the values in registers only if the loop is unrolled, and GCC vectorises it only if it is not.
-#ifdef __CUDACC__
-#define TN_FOR_EACH_I TN_UNROLL for (int i = 0; i < TN_PART_LENGTH; i++)
-#else
-#define TN_FOR_EACH_I _Pragma("GCC unroll 1") for (int i = 0; i < TN_PART_LENGTH; i++)
-#endif
+TN_SCALAR void tn_start_run(tn_run *run, int bias, float scale) {
+  TN_EACH_WORD(TN_RUN_WORDS) run->levels[i] = 0;
+  run->scales[0] = run->scales[1] = scale;
+  run->offsets[0] = run->offsets[1] = 0;
+  run->bias = bias;
+  run->has_offsets = run->halves_differ = false;
+}
+
+TN_SCALAR void tn_give_offsets(tn_run *run, float first, float second) {
+  run->offsets[0] = first, run->offsets[1] = second;
+  run->has_offsets = true;
+}
+
+TN_SCALAR void tn_scale_halves(tn_run *run, int first, int second) {
+  run->scales[0] *= (float)first, run->scales[1] *= (float)second;
+  run->halves_differ = true;
+}
+
+// Each level gets `count` bits at bit `to`, from bit `from` of its one of 32 bytes.
+TN_SCALAR void tn_take_bits(tn_run *run, const void *bytes, unsigned from, int count, int to) {
+  uint32_t words[TN_RUN_WORDS];
+  tn_read_words(words, bytes, TN_RUN_WORDS);
+  TN_EACH_WORD(TN_RUN_WORDS) run->levels[i] |= (words[i] >> from & ((1U << count) - 1) * 0x01010101) << to;
+}
 
 // ---- Blocks of 32 ----
 
-TN_SCALAR int tn_nibble_of(const uint8_t *nibbles, int part, int i) { return nibbles[i] >> 4 * part & 15; }
-
-TN_SCALAR int tn_fifth_bits_of(const uint8_t *bits, int part) {
-  return (bits + part + part)[0] | (bits + part + part)[1] << 8;
+TN_SCALAR void tn_take_nibbles(tn_run *run, const uint8_t *nibbles) {
+  uint32_t words[4];
+  tn_read_words(words, nibbles, 4);
+  TN_EACH_WORD(4) run->levels[i] = words[i] & 0x0f0f0f0f, run->levels[4 + i] = words[i] >> 4 & 0x0f0f0f0f;
 }
 
-// As a test against a mask, which vectors can make where they cannot shift each lane by its own count.
-TN_SCALAR int tn_sixteen_if(int bits, int i) { return bits & 1 << i ? 16 : 0; }
+// The product puts each of four bits in a byte of its own.
+TN_SCALAR void tn_take_fifth_bits(tn_run *run, const uint8_t *bits) {
+  uint32_t word;
+  tn_read_words(&word, bits, 1);
+  TN_EACH_WORD(4) {
+    run->levels[i] |= (word >> 4 * i & 15) * 0x02040810 & 0x10101010;
+    run->levels[4 + i] |= (word >> (16 + 4 * i) & 15) * 0x02040810 & 0x10101010;
+  }
+}
+
+TN_SCALAR void tn_start_run_from_minimum(tn_run *run, const void *block) {
+  uint32_t word;
+  tn_read_words(&word, block, 1);
+  float minimum = tn_widen_f16((uint16_t)(word >> 16));
+  tn_start_run(run, 0, tn_widen_f16((uint16_t)word));
+  tn_give_offsets(run, -minimum, -minimum);
+}
 
 TN_UNPACKER(q4_0) {
-  float scale = tn_widen_f16(block->scale);
-  TN_FOR_EACH_I to[i] = scale * (float)(tn_nibble_of(block->nibbles, part, i) - 8);
+  tn_start_run(run, 8, tn_widen_f16(block[index].scale));
+  tn_take_nibbles(run, block[index].nibbles);
 }
 
 TN_UNPACKER(q4_1) {
-  float scale = tn_widen_f16(block->scale), minimum = tn_widen_f16(block->minimum);
-  TN_FOR_EACH_I to[i] = scale * (float)tn_nibble_of(block->nibbles, part, i) + minimum;
+  tn_start_run_from_minimum(run, block + index);
+  tn_take_nibbles(run, block[index].nibbles);
 }
 
 TN_UNPACKER(q5_0) {
-  float scale = tn_widen_f16(block->scale);
-  int fifths = tn_fifth_bits_of(block->fifth_bits, part);
-  TN_FOR_EACH_I to[i] = scale * (float)(tn_nibble_of(block->nibbles, part, i) + tn_sixteen_if(fifths, i) - 16);
+  tn_start_run(run, 16, tn_widen_f16(block[index].scale));
+  tn_take_nibbles(run, block[index].nibbles);
+  tn_take_fifth_bits(run, block[index].fifth_bits);
 }
 
 TN_UNPACKER(q5_1) {
-  float scale = tn_widen_f16(block->scale), minimum = tn_widen_f16(block->minimum);
-  int fifths = tn_fifth_bits_of(block->fifth_bits, part);
-  TN_FOR_EACH_I
-  to[i] = scale * (float)(tn_nibble_of(block->nibbles, part, i) + tn_sixteen_if(fifths, i)) + minimum;
+  tn_start_run_from_minimum(run, block + index);
+  tn_take_nibbles(run, block[index].nibbles);
+  tn_take_fifth_bits(run, block[index].fifth_bits);
 }
 
-TN_SCALAR void tn_unpack_bytes(const int8_t *__restrict values, float scale, int part, float *__restrict to) {
-  int first = TN_PART_LENGTH * part;
-  TN_FOR_EACH_I to[i] = scale * (float)values[first + i];
+TN_UNPACKER(q8_0) {
+  tn_start_run(run, 0, tn_widen_f16(block[index].scale));
+  tn_take_bits(run, block[index].values, 0, 8, 0);
 }
 
-TN_UNPACKER(q8_0) { tn_unpack_bytes(block->values, tn_widen_f16(block->scale), part, to); }
-TN_UNPACKER(q8_1) { tn_unpack_bytes(block->values, tn_widen_f16(block->scale), part, to); }
-
-// ---- Blocks of 256, where two parts make a run ----
-
-TN_SCALAR int tn_bit_of(const uint8_t *bits, int part, int i) { return bits[16 * (part % 2) + i] >> part / 2 & 1; }
-
-TN_SCALAR int tn_pair_of(const uint8_t *pairs, int part, int i) {
-  return pairs[32 * (part / 8) + 16 * (part % 2) + i] >> 2 * (part / 2 % 4) & 3;
+TN_UNPACKER(q8_1) {
+  tn_start_run(run, 0, tn_widen_f16(block[index].scale));
+  tn_take_bits(run, block[index].values, 0, 8, 0);
 }
 
-TN_SCALAR int tn_long_nibble_of(const uint8_t *nibbles, int part, int i) {
-  return nibbles[32 * (part / 4) + 16 * (part % 2) + i] >> 4 * (part / 2 % 2) & 15;
+// ---- Blocks of 256 ----
+
+// Moves on to the block that holds the run.
+#define TN_FIND_RUN() (block += index / 8, index %= 8)
+
+TN_SCALAR void tn_take_pairs(tn_run *run, const uint8_t *pairs, unsigned index, int to) {
+  tn_take_bits(run, pairs + index / 4 * 32U, index % 4 * 2, 2, to);
 }
 
-// The scale, or else the offset, of a group of tn_q4_k or tn_q5_k.
-TN_SCALAR float tn_six_bits_of(const uint8_t *groups, int group, int is_offset) {
-  if (group < 4) return (float)(groups[group + 4 * is_offset] & 63);
-  return (float)((groups[group + 4] >> 4 * is_offset & 15) | groups[group - 4 + 4 * is_offset] >> 6 << 4);
+// tn_q4_k and tn_q5_k begin alike, with two scales and then three words of groups.
+TN_SCALAR void tn_start_run_from_six_bits(tn_run *run, const void *block, unsigned index) {
+  uint32_t head[4];
+  tn_read_words(head, block, 4);
+  uint32_t shift = index % 4 * 8, scales = head[1] >> shift, offsets = head[2] >> shift, lows = head[3] >> shift;
+  int scale = (int)(index < 4 ? scales & 63 : (lows & 15) | (scales >> 2 & 48));
+  int offset = (int)(index < 4 ? offsets & 63 : (lows >> 4 & 15) | (offsets >> 2 & 48));
+  float whole_offset = tn_widen_f16((uint16_t)(head[0] >> 16)) * (float)offset;
+  tn_start_run(run, 0, tn_widen_f16((uint16_t)head[0]) * (float)scale);
+  tn_give_offsets(run, whole_offset, whole_offset);
 }
 
 TN_UNPACKER(q2_k) {
-  float scale = tn_widen_f16(block->scale) * (float)(block->groups[part] & 15);
-  float offset = tn_widen_f16(block->offset_scale) * (float)(block->groups[part] >> 4);
-  TN_FOR_EACH_I to[i] = scale * (float)tn_pair_of(block->pairs, part, i) - offset;
+  TN_FIND_RUN();
+  int first = block->groups[index + index], second = block->groups[index + index + 1];
+  float offset_scale = tn_widen_f16(block->offset_scale);
+  tn_start_run(run, 0, tn_widen_f16(block->scale));
+  tn_scale_halves(run, first & 15, second & 15);
+  tn_give_offsets(run, offset_scale * (float)(first >> 4), offset_scale * (float)(second >> 4));
+  tn_take_pairs(run, block->pairs, index, 0);
+}
+
+TN_SCALAR int tn_q3_k_group(const uint8_t *groups, unsigned group) {
+  return (groups[group % 8] >> group / 8 * 4 & 15) + 16 * (groups[8 + group % 4] >> group / 4 * 2 & 3) - 32;
 }
 
 TN_UNPACKER(q3_k) {
-  int low = block->groups[part % 8] >> 4 * (part / 8) & 15, high = block->groups[8 + part % 4] >> 2 * (part / 4) & 3;
-  float scale = tn_widen_f16(block->scale) * (float)(low + 16 * high - 32);
-  TN_FOR_EACH_I
-  to[i] = scale * (float)(tn_pair_of(block->pairs, part, i) + 4 * tn_bit_of(block->third_bits, part, i) - 4);
+  TN_FIND_RUN();
+  tn_start_run(run, 4, tn_widen_f16(block->scale));
+  tn_scale_halves(run, tn_q3_k_group(block->groups, 2 * index), tn_q3_k_group(block->groups, 2 * index + 1));
+  tn_take_pairs(run, block->pairs, index, 0);
+  tn_take_bits(run, block->third_bits, index, 1, 2);
 }
 
 TN_UNPACKER(q4_k) {
-  float scale = tn_widen_f16(block->scale) * tn_six_bits_of(block->groups, part / 2, 0);
-  float offset = tn_widen_f16(block->offset_scale) * tn_six_bits_of(block->groups, part / 2, 1);
-  TN_FOR_EACH_I to[i] = scale * (float)tn_long_nibble_of(block->nibbles, part, i) - offset;
+  TN_FIND_RUN();
+  tn_start_run_from_six_bits(run, block, index);
+  tn_take_bits(run, block->nibbles + index / 2 * 32U, index % 2 * 4, 4, 0);
 }
 
 TN_UNPACKER(q5_k) {
-  float scale = tn_widen_f16(block->scale) * tn_six_bits_of(block->groups, part / 2, 0);
-  float offset = tn_widen_f16(block->offset_scale) * tn_six_bits_of(block->groups, part / 2, 1);
-  TN_FOR_EACH_I {
-    int level = tn_long_nibble_of(block->nibbles, part, i) + 16 * tn_bit_of(block->fifth_bits, part, i);
-    to[i] = scale * (float)level - offset;
-  }
+  TN_FIND_RUN();
+  tn_start_run_from_six_bits(run, block, index);
+  tn_take_bits(run, block->nibbles + index / 2 * 32U, index % 2 * 4, 4, 0);
+  tn_take_bits(run, block->fifth_bits, index, 1, 4);
 }
 
 TN_UNPACKER(q6_k) {
-  float scale = tn_widen_f16(block->scale) * (float)block->groups[part];
-  int first = 64 * (part / 8) + 16 * (part % 4), shift = 4 * (part / 4 % 2);
-  TN_FOR_EACH_I {
-    to[i] = scale * (float)((block->nibbles[first + i] >> shift & 15) + 16 * tn_pair_of(block->pairs, part, i) - 32);
-  }
+  TN_FIND_RUN();
+  tn_start_run(run, 32, tn_widen_f16(block->scale));
+  tn_scale_halves(run, block->groups[index + index], block->groups[index + index + 1]);
+  tn_take_bits(run, block->nibbles + (index / 4 * 64 + index % 2 * 32), index / 2 % 2 * 4, 4, 0);
+  tn_take_pairs(run, block->pairs, index, 4);
 }
 
-TN_UNPACKER(q8_k) { tn_unpack_bytes(block->values, block->scale, part, to); }
+TN_UNPACKER(q8_k) {
+  TN_FIND_RUN();
+  tn_start_run(run, 0, block->scale);
+  tn_take_bits(run, block->values + index * 32U, 0, 8, 0);
+}
 
+#undef TN_FIND_RUN
 #undef TN_UNPACKER
-#undef TN_FOR_EACH_I
+#undef TN_EACH_WORD
 
 #endif

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "tests/support/brevity.h"
 #include "tests/support/tensors.h"
 
 namespace {
@@ -121,14 +122,15 @@ TEST_P(Blocks, AreViewedAndTakenAsTheirValuesAre) {
   EXPECT_EQ(floats_of(tensor_take(rearranged(x), rows, 1)), floats_of(tensor_take(rearranged(expanded(x)), rows, 1)));
 }
 
-// A CPU rounds the other operand to eight bits.
+// The product rounds the other operand to eight bits.
 TEST_P(Blocks, MultiplyAsTheirValuesDo) {
   tensor_t *w = normal({11, 768}, type);
   for (int64_t rows : {1, 10, 65}) {
+    if (rows > 1 && is_brief() && device() != TENSOR_CPU && type != TENSOR_Q4_0) break;
     tensor_t *x = normal({rows, 768});
     EXPECT_LT(
         distance(tensor_matmul(x, tensor_matrix_transpose(w)), tensor_matmul(x, tensor_matrix_transpose(expanded(w)))),
-        device() == TENSOR_CPU ? 0.02 : 1e-5);
+        0.02);
   }
   tensor_t *x = normal({3, 11});
   EXPECT_LT(distance(tensor_matmul(x, w), tensor_matmul(x, expanded(w))), 1e-5);
@@ -151,12 +153,13 @@ tensor_t *part(const tensor_t *x, int64_t rows, int64_t columns) {
   return tensor_slice(tensor_slice(x, 0, 0, rows, 1), 1, 0, columns, 1);
 }
 
-TEST_P(Blocks, MultiplyEightBitsOfAnyShapeAndStridesOnACpu) {
-  if (device() != TENSOR_CPU) GTEST_SKIP() << "only the CPU rounds activations to 8 bits";
+TEST_P(Blocks, MultiplyEightBitsOfAnyShapeAndStrides) {
+  bool is_emulated = is_brief() && device() != TENSOR_CPU;
   tensor_t *all_w = normal({67, 1024 + length}, type), *all_x = of_eight_bits({15, 1024 + length});
   for (int64_t depth : {length, 1024 + length}) {
     for (int64_t columns : {1, 7, 32, 67}) {
       for (int64_t rows : {1, 2, 6, 15}) {
+        if (is_emulated && (depth == length ? rows != 1 || columns != 7 : rows != 6 || columns != 32)) continue;
         Scope scope;
         tensor_t *w = part(all_w, columns, depth), *x = part(all_x, rows, depth);
         if (columns == 32 || rows == 15) w = tensor_flip(w, DIMS(0)), x = tensor_flip(x, DIMS(0));
@@ -169,7 +172,7 @@ TEST_P(Blocks, MultiplyEightBitsOfAnyShapeAndStridesOnACpu) {
 
 // Some instruction sets sum in 16 bits, which these weights fill from either end.
 TEST_P(Blocks, MultiplyTheirExtremeLevels) {
-  if (device() != TENSOR_CPU) GTEST_SKIP() << "only the CPU rounds activations to 8 bits";
+  if (is_brief() && device() != TENSOR_CPU) GTEST_SKIP() << "a GPU sums in 32 bits";
   std::vector<float> values(size_t{32} * 256, 1);
   for (size_t i = 0; i < values.size() / 2; i += 16) values[i] = -1.01F;
   tensor_t *w = tensor_of(values, {32, 256}, type);
@@ -180,7 +183,7 @@ TEST_P(Blocks, MultiplyTheirExtremeLevels) {
 }
 
 TEST_P(Blocks, GiveARowTheSameBitsAloneOrAmongOthersOnAnyThreads) {
-  if (device() != TENSOR_CPU) GTEST_SKIP() << "only the CPU rounds activations to 8 bits";
+  if (device() != TENSOR_CPU) GTEST_SKIP() << "a GPU chooses its method by the number of rows";
   tensor_t *w = normal({259, 1024}, type), *x = normal({9, 1024});
   tensor_set_num_threads(1);
   std::vector<float> together = floats_of(times_rows(x, w));
@@ -192,7 +195,7 @@ TEST_P(Blocks, GiveARowTheSameBitsAloneOrAmongOthersOnAnyThreads) {
 }
 
 TEST_P(Blocks, GiveNaNForARowThatIsNotFinite) {
-  if (device() != TENSOR_CPU) GTEST_SKIP() << "only the CPU rounds activations to 8 bits";
+  if (device() != TENSOR_CPU && type != TENSOR_Q4_1) GTEST_SKIP() << "a GPU rounds alike for every type";
   std::vector<float> values(size_t{5} * 256);
   values[3] = NAN, values[256 + 100] = INFINITY, values[512 + 255] = -INFINITY, values[768] = 1e-44F;
   std::vector<float> results = floats_of(times_rows(tensor_of(values, {5, 256}, TENSOR_F32), normal({33, 256}, type)));
@@ -214,9 +217,30 @@ INSTANTIATE_TEST_SUITE_P(Each, Blocks,
 using QuantizedProduct = TensorTest;
 
 TEST_F(QuantizedProduct, TakesMoreRowsThanItRoundsAtOnce) {
-  if (device() != TENSOR_CPU) GTEST_SKIP() << "only the CPU rounds activations to 8 bits";
+  if (device() != TENSOR_CPU) GTEST_SKIP() << "a GPU expands the weights for so many";
   tensor_t *w = normal({3, 4096}, TENSOR_Q8_0), *x = tensor_tile(of_eight_bits({7, 4096}), DIMS(190, 1));
   EXPECT_LT(distance(times_rows(x, w), times_rows(x, expanded(w))), 1e-5);
+}
+
+TEST_F(QuantizedProduct, TakesLongRowsAndOnesThatAreNotAligned) {
+  tensor_t *w = normal({13, 17 * 1024}, TENSOR_Q4_K), *x = of_eight_bits({3, 17 * 1024});
+  tensor_t *shifted = tensor_slice(tensor_zeros(DIMS(3, 17 * 1024 + 1), TENSOR_F32, device()), 1, 1, 17 * 1024 + 1, 1);
+  ASSERT_OK(tensor_copy_into(shifted, x));
+  tensor_t *expected = times_rows(x, expanded(w));
+  for (int64_t rows : {1, 2, 3}) {
+    EXPECT_LT(distance(times_rows(part(shifted, rows, 17 * 1024), w), part(expected, rows, 13)), 1e-5) << rows;
+  }
+}
+
+// A GPU expands a slab of the weights at a time, and rounds both operands to bfloat16.
+TEST_F(QuantizedProduct, TakesManyRowsOrSumsOverThoseOfTheWeights) {
+  auto on_cpu = [](const tensor_t *x) { return tensor_to_device(x, TENSOR_CPU); };
+  for (auto [m, n] : {std::pair{34, 530}, {530, 9}}) {
+    tensor_t *blocks = normal({n, 1024}, TENSOR_Q5_0), *x = normal({m, 1024}), *gradient = normal({m, n});
+    tensor_t *w = tensor_flip(blocks, DIMS(0)), *values = tensor_flip(expanded(on_cpu(blocks)), DIMS(0));
+    EXPECT_LT(distance(times_rows(x, w), times_rows(on_cpu(x), values)), 0.007) << m;
+    EXPECT_LT(distance(tensor_matmul(gradient, w), tensor_matmul(on_cpu(gradient), values)), 0.003) << m;
+  }
 }
 
 using QuantizedMemory = TensorTest;

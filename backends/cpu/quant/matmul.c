@@ -73,7 +73,7 @@ static void multiply_slab(plan *self, const tn_quantized_table *table, int64_t w
 }
 
 static bool suits(const tn_fused_call *call) {
-  return tn_quantized_products()->by_type[tn_block_type_of(call)].multiply;
+  return !tn_sums_over_rows(call) && tn_quantized_products()->by_type[tn_block_type_of(call)].multiply;
 }
 
 static tensor_status run(const tn_fused_call *call) {

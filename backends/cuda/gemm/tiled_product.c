@@ -37,7 +37,7 @@ static void write_source(const void *described, tn_string *source) {
   tn_print_cast(source, "to_c", self->working, dtypes[TN_C]);
   tn_print_program(source, &self->epilogue);
   int operands = TN_FACTOR_COUNT;
-  tn_print(source, "#define LOADS");
+  tn_print(source, "#define LOADS ");
   for (int i = 0; i < self->epilogue.length; i++) {
     if (self->epilogue.steps[i].kind != TN_LOAD) continue;
     if (*load++ == TN_C) {
