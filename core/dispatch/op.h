@@ -56,6 +56,9 @@ typedef struct {
   // For it to fill with temporaries, which the tape sums over broadcast axes and casts. A plain number is repeated, and
   // NULL means that no gradient flows.
   tn_tensor **input_grads;
+  // Holds the first input's gradient so far, or NULL. A step that can add that to its own in the same pass over memory
+  // does so, and clears it.
+  tn_tensor **addend;
   const tn_layout *input_layout;  // for the gradient of one input, that input's
   const struct tn_entry *entry;
 } tn_backward_call;

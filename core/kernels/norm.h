@@ -7,7 +7,7 @@
 //
 // TN_FUSED_NORM takes the first three inputs to y and, if they are wanted, the statistics. TN_FUSED_NORM_GRADIENTS
 // takes y's gradient in place of the bias, and the statistics. It has an optional output for the gradient of each of
-// x, the weight and the bias. The two suit the same x.
+// x, the weight and the bias. The two suit the same x, but an addend needs asking again.
 #ifndef TENUTO_CORE_KERNELS_NORM_H
 #define TENUTO_CORE_KERNELS_NORM_H
 
@@ -18,6 +18,7 @@ enum {
   TN_NORM_WEIGHT,      // optional: [columns]
   TN_NORM_BIAS,        // likewise
   TN_NORM_STATISTICS,  // [..., 2] in the working dtype: the mean and rstd
+  TN_NORM_ADDEND,      // optional, and like x: it is added to x's gradient, after that has been rounded
   TN_NORM_GRAD = TN_NORM_BIAS,
 };
 

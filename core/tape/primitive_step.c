@@ -56,7 +56,7 @@ static tensor_status call_foreign(const tn_backward_call *call) {
 // Programs and fused kernels take no locks of their own, and a gradient may be a caller's tensor.
 typedef struct {
   int count;
-  tn_storage *storages[TN_MAX_OP_INPUTS + 2 * TN_MAX_RESULTS + TN_MAX_KEPT];
+  tn_storage *storages[TN_MAX_OP_INPUTS + 2 * TN_MAX_RESULTS + TN_MAX_KEPT + 1];
 } read_locks;
 
 static inline tensor_status lock_unless_foreign(read_locks *locks, const tn_op *op, const tn_tensor *tensor) {
@@ -111,6 +111,7 @@ static tensor_status run(tn_entry *entry, tn_backward_call *call, uint32_t flags
   const tn_op *op = entry->op;
   bool records = flags & TAPE_RECORD;
   for (int32_t i = 0; i < (entry->result_count ?: 1); i++) TN_TRY(lock_unless_foreign(locks, op, call->grads[i]));
+  TN_TRY(lock_unless_foreign(locks, op, *call->addend));
   TN_TRY(tn_take_saved(entry, flags, saved));
   for (int32_t i = 0; i < entry->saved_count; i++) {
     TN_TRY(lock_unless_foreign(locks, op, saved[i].tensor));
@@ -122,6 +123,12 @@ static tensor_status run(tn_entry *entry, tn_backward_call *call, uint32_t flags
                           : records && op->define ? differentiate_definition
                                                   : op->backward)(call);
   return status == TENSOR_OK ? TENSOR_OK : tn_blame(tn_entry_name(entry));
+}
+
+// A graph fuses its own sums, and has to see them to leave out the terms of an output that was not used.
+static tn_tensor *addend_for(const tn_plan *plan, const tn_step *step, uint32_t flags) {
+  const tn_step *target = step->entry->edge_count ? tn_wanted_target(plan, step, 0) : NULL;
+  return target && target->grad && !(flags & TAPE_RECORD) && !tn_deferral_now() ? target->grad : NULL;
 }
 
 static tensor_status take_step_in(char *room, tn_plan *plan, const tn_step *step, uint32_t flags) {
@@ -140,11 +147,15 @@ static tensor_status take_step_in(char *room, tn_plan *plan, const tn_step *step
 
   TN_TRY(gather_grads(plan, step, call.grads, &has_grad));
   if (!has_grad) return TENSOR_OK;
+  tn_tensor *const offered = addend_for(plan, step, flags), *addend = offered;
+  call.addend = &addend;
   read_locks locks;
   locks.count = 0;
   tensor_status status = run(entry, &call, flags, saved, &locks);
   while (locks.count--) tn_end_read(locks.storages[locks.count]);
-  for (int32_t i = 0; i < inputs && status == TENSOR_OK; i++) {
+  const bool has_added = status == TENSOR_OK && addend != offered;
+  if (has_added) status = tn_set_sum(tn_wanted_target(plan, step, 0), call.input_grads[0]);
+  for (int32_t i = has_added; i < inputs && status == TENSOR_OK; i++) {
     if (!is_needed[i] || !call.input_grads[i]) continue;
     if (give_grad(entry->op, tn_wanted_target(plan, step, i), i, call.input_grads[i], flags & TAPE_RECORD) !=
         TENSOR_OK) {

@@ -97,6 +97,15 @@ TEST_F(Rows, TheNormsFollowTheCpuAtEveryWidth) {
   expect_as_on_cpu(rms_norm, {normal({150, 512}, TENSOR_BF16), normal({512}, TENSOR_F32)});
 }
 
+TEST_F(Rows, ANormAndALinearLayerAddTheGradientSoFarToTheirOwn) {
+  auto residual = [](const Tensors &x) {
+    tensor_t *normed = layer_norm({x[0], x[1]});
+    auto branch = [&](tensor_t *weight) { return tensor_linear(normed, weight, tensor_none()); };
+    return tensor_add(x[0], tensor_add(branch(x[2]), branch(tensor_transpose(x[2], 0, 1))));
+  };
+  expect_as_on_cpu(residual, {normal({70, 64}, TENSOR_F32), normal({64}, TENSOR_F32), normal({64, 64}, TENSOR_F32)});
+}
+
 TEST_F(Rows, ANormTakesHugeAndEqualElementsBesideOrdinaryRows) {
   for (int64_t columns : {40, 2056}) {
     const int64_t copies = columns == 40 ? 30 : 1;

@@ -10,7 +10,9 @@ enum { COST = 2, ROWS_OF_A_PART = 32, MOST_PARTS = 256 };
 
 static int64_t columns_of(const tn_tensor *x) { return x->layout.axes[x->layout.rank - 1].size; }
 
-static bool suits(const tn_fused_call *call) { return columns_of(call->inputs[TN_NORM_X]) <= TN_LONGEST_ROW; }
+static bool suits(const tn_fused_call *call) {
+  return !call->inputs[TN_NORM_ADDEND] && columns_of(call->inputs[TN_NORM_X]) <= TN_LONGEST_ROW;
+}
 
 static tensor_status run(const tn_fused_call *call) {
   return tn_run_rows(call, (tn_row_job){tn_norm_kernels()->forward, -1, .cost = COST});

@@ -6,7 +6,7 @@
 #include "core/kernels/norm.h"
 
 // As in layer_norm.cuh.
-enum { X, OUTPUT, WEIGHT, BIAS, STATISTICS, DY = BIAS };
+enum { X, OUTPUT, WEIGHT, BIAS, ADDEND, STATISTICS, DY = BIAS };
 
 static const tn_row_limits plain_limits = {.packs = 4, .threads = 512};
 
@@ -16,8 +16,8 @@ static bool suits(const tn_fused_call *call) { return tn_rows_suit(call->inputs[
 
 static void list_rows(tn_rows *rows, const tn_fused_call *call, const tn_tensor *statistics) {
   const tn_tensor *const *inputs = call->inputs;
-  const tn_tensor *operands[TN_ROW_OPERANDS] = {inputs[TN_NORM_X], call->outputs[TN_NORM_X], inputs[TN_NORM_WEIGHT],
-                                                inputs[TN_NORM_BIAS], statistics};
+  const tn_tensor *operands[TN_ROW_OPERANDS] = {inputs[TN_NORM_X],    call->outputs[TN_NORM_X], inputs[TN_NORM_WEIGHT],
+                                                inputs[TN_NORM_BIAS], inputs[TN_NORM_ADDEND],   statistics};
   tn_list_rows(rows, operands, -1);
 }
 
@@ -130,5 +130,13 @@ static tensor_status run_gradients(tn_gpu *gpu, const tn_fused_call *call) {
   return tn_unstage_rows(gpu, &rows, find_gradients(gpu, &rows, call));
 }
 
+// A wider row leaves no registers for an addend.
+static bool suits_gradients(const tn_fused_call *call) {
+  const tn_tensor *addend = call->inputs[TN_NORM_ADDEND];
+  if (!addend) return suits(call);
+  const int64_t columns = addend->layout.axes[addend->layout.rank - 1].size;
+  return addend->is_row_major && columns * tn_item_bytes(addend->dtype) <= 16384;
+}
+
 const tn_cuda_kernel tn_cuda_norm = {.suits = suits, .run = run};
-const tn_cuda_kernel tn_cuda_norm_gradients = {.suits = suits, .run = run_gradients};
+const tn_cuda_kernel tn_cuda_norm_gradients = {.suits = suits_gradients, .run = run_gradients};

@@ -2,7 +2,7 @@
 #include "backends/cuda/runtime/rows.cuh"
 
 // Going back, the output is dx and the other operand dy.
-enum { X, OUTPUT, WEIGHT, BIAS, STATISTICS, DY = BIAS };
+enum { X, OUTPUT, WEIGHT, BIAS, ADDEND, STATISTICS, DY = BIAS };
 typedef OPERAND_2 Weight;
 
 // Deviations below LIMIT have squares in range. So do those above it, once multiplied by SMALL_UNIT.
@@ -86,12 +86,14 @@ struct Arguments {
 constexpr bool SUMS = SUMS_WEIGHT || SUMS_BIAS;
 
 struct Fetched {
-  Share<Element> x, dy;
+  Share<Element> x, dy, addend;
   Real mean, rstd;
 };
 
 TN_SCALAR Fetched fetch(const Row &row, int chunk) {
-  return {row.read(X, chunk), row.read(DY, chunk), load<1>(row.element<Real>(STATISTICS, 0), row.columns)[0],
+  return {row.read(X, chunk), row.read(DY, chunk),
+          HAS(ADDEND) && HAS(OUTPUT) ? row.read(ADDEND, chunk) : Share<Element>(),
+          load<1>(row.element<Real>(STATISTICS, 0), row.columns)[0],
           load<1>(row.element<Real>(STATISTICS, 1), row.columns)[0]};
 }
 
@@ -133,6 +135,9 @@ TN_SCALAR void find_gradients(const Row &row, Fetched now, Real (&sums)[2][HELD]
         if (SUMS_BIAS) sums[1][held] += dy;
         dx[i] = fma(normal, -along, dy * (HAS(WEIGHT) ? (Real)weight[i] : 1) - plain) * rstd;
       }
+      Floats<Element, N> rounded;
+      rounded.set(dx);
+      if (HAS(ADDEND)) EACH(i, N) dx[i] = rounded[i] + now.addend[p * N + i];
       if (HAS(OUTPUT)) store<N>(row.pack<Element>(OUTPUT, row.column(chunk, p * N)), [&](int i) { return dx[i]; });
     }
   }

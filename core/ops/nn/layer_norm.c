@@ -87,6 +87,11 @@ tensor_status tn_norm_backward(const tn_backward_call *call) {
                          .settings = call->options, sizeof(tn_norm_settings)};
   TN_TRY(join_axes(call->options, (tn_tensor *[]){x, call->inputs[TN_NORM_WEIGHT], call->grad}, fused.inputs));
   TN_TRY(join_axes(call->options, call->input_grads, fused.outputs));
+  if (*call->addend && fused.inputs[TN_NORM_X] == x) {
+    fused.inputs[TN_NORM_ADDEND] = *call->addend;
+    if (tn_fused_suits(&fused)) *call->addend = NULL;
+    if (*call->addend) fused.inputs[TN_NORM_ADDEND] = NULL;
+  }
   return tn_run_fused(&fused);
 }
 

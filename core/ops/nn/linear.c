@@ -49,7 +49,11 @@ tensor_status tn_linear_run(const tn_call *call, tn_tensor *result) {
 }
 
 tn_tensor *tn_linear_gradient_x(const tn_backward_call *call) {
-  tn_tensor *weight = call->inputs[1];
+  tn_tensor *weight = call->inputs[1], *addend = *call->addend;
+  if (weight->layout.rank == 2 && !weight->block_type && addend && addend->dtype == call->grad->dtype) {
+    *call->addend = NULL;
+    return tn_linear(call->grad, tn_transpose(weight, 0, 1), addend);
+  }
   if (weight->layout.rank == 2) return tn_matmul(call->grad, weight);
   return tn_multiply(tn_expand_dims(call->grad, TN_LIST(-1)), weight);
 }
