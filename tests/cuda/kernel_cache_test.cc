@@ -182,6 +182,28 @@ TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
   }
 }
 
+void run_row_kernels(int64_t columns, tensor_dtype_t dtype) {
+  Tape tape;
+  tensor_t *x = leaf(tensor_ones(DIMS(5, columns), dtype, tensor_cuda(1))), *none = tensor_none();
+  tensor_t *weight = leaf(tensor_ones(DIMS(columns), dtype, tensor_cuda(1)));
+  x = tensor_layer_norm(tensor_softmax(tensor_dropout(x, 0.5, true), 1), DIMS(columns), weight, weight, 1e-5);
+  x = tensor_rotary_embedding(x, none, 1e4, 16, "halves", none);
+  tensor_t *classes = tensor_zeros(DIMS(5), TENSOR_I64, tensor_cuda(1));
+  EXPECT_OK(tape_backward(tape, tensor_cross_entropy(x, classes, tensor_detach(weight), -100, "mean", 0.1)));
+}
+
+TEST_F(KernelCache, HoldsRowKernelsThatTheRealNvrtcCompiles) {
+  run_row_kernels(1024, TENSOR_F16);
+  run_row_kernels(8195, TENSOR_F64);
+  EXPECT_NE(tensor_log_softmax(tensor_ones(DIMS(130, 40), TENSOR_BF16, tensor_cuda(1)), 0), nullptr);
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  std::string sources = compile_all_in(folder);
+  for (const char *mark : {"tenuto_softmax", "tenuto_norm", "tenuto_column_sums", "tenuto_total_loss",
+                           "tenuto_rope_table", "tenuto_dropout", "IS_WIDE = 1", "IS_RAGGED = 1", "IS_ACROSS = 1"}) {
+    EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
+  }
+}
+
 // A kernel has only the scalar functions that it uses, so this one is given them all.
 TEST(RealNvrtc, CompilesEveryScalarFunction) {
   ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();

@@ -23,24 +23,24 @@ tensor_t *beside(const tensor_t *x, const tensor_t *model) { return tensor_to_de
 tensor_t *exact(const tensor_t *x) { return tensor_astype(tensor_to_device(x, TENSOR_CPU), TENSOR_F64); }
 
 // The result and the gradient of each input. Without an upstream gradient it draws one, of that dtype.
-Tensors outcome(const Function &function, Tensors inputs, tensor_t **upstream) {
+Tensors outcome(const Function &function, Tensors inputs, tensor_t **upstream, uint32_t flags) {
   Tape tape;
   for (tensor_t *&input : inputs) input = leaf(tensor_detach(input));
   tensor_manual_seed(3);
   Tensors results(inputs.size() + 1);
   const tensor_t *y = results[0] = function(inputs);
   if (!*upstream) *upstream = normal(shape_of(y), tensor_dtype(y));
-  EXPECT_OK(tape_grad(tape, &y, upstream, 1, inputs.data(), static_cast<int32_t>(inputs.size()), 0, &results[1]));
+  EXPECT_OK(tape_grad(tape, &y, upstream, 1, inputs.data(), static_cast<int32_t>(inputs.size()), flags, &results[1]));
   return results;
 }
 
 // Errors are measured against the largest element, since most of a softmax is tiny.
 void expect_as_on_cpu(const Function &function, const Tensors &inputs, tensor_t *upstream = nullptr) {
   SCOPED_TRACE(testing::PrintToString(shape_of(inputs[0])) + " of dtype " + std::to_string(tensor_dtype(inputs[0])));
-  Tensors ours = outcome(function, inputs, &upstream), on_cpu;
+  Tensors ours = outcome(function, inputs, &upstream, 0), on_cpu;
   for (const tensor_t *input : inputs) on_cpu.push_back(exact(input));
   upstream = exact(upstream);
-  Tensors right = outcome(function, on_cpu, &upstream);
+  Tensors right = outcome(function, on_cpu, &upstream, TAPE_RECORD);  // which goes by the definitions
   tensor_manual_seed(2);  // or the next input would be its own upstream gradient
   const Real epsilon = epsilon_of(tensor_dtype(inputs[0]));
   for (size_t i = 0; i < ours.size(); i++) {
