@@ -3,11 +3,11 @@
 // NaN, and nor does the key's value. A query that sees no key gives zeros.
 //
 // The result and each gradient have their operand's dtype. The key and the value may be half floats when the query is
-// not, and a mask of addends has the query's working dtype.
+// not. A mask of addends has a half float dtype, or the query's working dtype.
 //
 // TN_FUSED_ATTENTION takes the inputs up to the seeds. Its outputs are the result and, if wanted, the statistics.
 // TN_FUSED_ATTENTION_GRADIENTS takes them all, and has an optional output for each of the first three.
-// Every operand has adjacent elements along its last axis.
+// The operands have any layout, but that the statistics are dense.
 #ifndef TENUTO_CORE_KERNELS_ATTENTION_H
 #define TENUTO_CORE_KERNELS_ATTENTION_H
 
@@ -21,7 +21,7 @@ enum {
   TN_ATTENTION_MASK,        // optional: booleans or addends, which broadcast to [heads, queries, keys]
   TN_ATTENTION_SEEDS,       // for dropout: uint32 [heads, 1, queries + keys]
   TN_ATTENTION_RESULT,      // [heads, queries, value width]
-  TN_ATTENTION_STATISTICS,  // float32 [heads, queries, 2]: such that a weight is exp(score - first) * second
+  TN_ATTENTION_STATISTICS,  // float32 [heads, queries, 3]: whatever lets the device find the weights again
   TN_ATTENTION_GRAD,        // of the result
   TN_ATTENTION_INPUTS,
 };

@@ -118,6 +118,11 @@ tensor_status tn_attention_run(tn_attention_plan *self, int64_t tasks, int64_t m
 bool tn_attention_suits(const tn_fused_call *call) {
   const tn_tensor *query = call->inputs[TN_ATTENTION_QUERY], *value = call->inputs[TN_ATTENTION_VALUE];
   const tn_tensor *mask = call->inputs[TN_ATTENTION_MASK];
+  for (int i = 0; i < TN_ATTENTION_INPUTS; i++) {
+    const tn_tensor *x = call->inputs[i];
+    if (x && size_of(x, COLUMNS) > 1 && step_of(x, COLUMNS) != tn_item_bytes(x->dtype)) return false;
+  }
+  if (mask && tn_is_half(mask->dtype)) return false;
   return tn_working_dtype(query->dtype) == TN_F32 && size_of(query, COLUMNS) <= WIDEST &&
          size_of(value, COLUMNS) <= WIDEST && (!mask || size_of(mask, COLUMNS) == size_of(value, TOKENS));
 }

@@ -35,10 +35,12 @@ typedef struct {
 } tn_cudnn_binding;
 
 typedef struct {
-  // A description may change these two. By default, an engine has to keep its inputs' precision and give the same bits
-  // on every run. Note that for float32, an engine that uses tensor cores is one that uses TF32.
+  // A description may change these three. By default, an engine has to keep its inputs' precision and give the same
+  // bits on every run. Note that for float32, an engine that uses tensor cores is one that uses TF32.
   uint32_t refused_notes;  // one bit for each cudnnBackendNumericalNote_t
   int64_t max_workspace_bytes;
+  // Unless it is 0, graphs with the same one differ only in sizes and strides, and share their compiled kernels.
+  uint64_t family;
 
   cudnnStatus_t status;
   int descriptor_count, operation_count, binding_count;

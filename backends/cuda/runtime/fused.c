@@ -16,6 +16,8 @@
   F(TN_FUSED_ROPE, tn_cuda_rope)                            \
   F(TN_FUSED_ROPE_TABLE, tn_cuda_rope_table)                \
   F(TN_FUSED_DROPOUT, tn_cuda_dropout)                      \
+  F(TN_FUSED_ATTENTION, tn_cuda_attention)                  \
+  F(TN_FUSED_ATTENTION_GRADIENTS, tn_cuda_attention)        \
   F(TN_FUSED_LINALG, tn_cuda_linalg)                        \
   F(TN_FUSED_FFT, tn_cuda_fft)                              \
   F(TN_FUSED_FIR, tn_cuda_fir)

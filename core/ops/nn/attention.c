@@ -12,12 +12,23 @@
 enum { HEADS = -3, TOKENS = -2, COLUMNS = -1, PRIMITIVE_INPUTS = TN_ATTENTION_SEEDS + 1 };
 enum { KEPT_RESULT, KEPT_STATISTICS };
 
-static tensor_status start_fused(tn_fused_call *fused, tn_fused_id id, tn_tensor *const *inputs, const void *settings) {
-  *fused = (tn_fused_call){id, .settings = settings, sizeof(tn_attention_settings)};
-  for (int i = 0; i < PRIMITIVE_INPUTS; i++) {
-    tn_tensor *input = inputs[i];
-    if (input && !(fused->inputs[i] = tn_with_adjacent_columns(input))) return tn_failure();
+static tn_fused_call fused_call(tn_fused_id id, tn_tensor *const *inputs, const void *settings) {
+  tn_fused_call fused = {id, .settings = settings, sizeof(tn_attention_settings)};
+  for (int i = 0; i < PRIMITIVE_INPUTS; i++) fused.inputs[i] = inputs[i];
+  return fused;
+}
+
+// A kernel that does not take the inputs as they are is offered them with adjacent columns, and with wide addends.
+static tensor_status offer(tn_fused_call *fused, bool *suits) {
+  if ((*suits = tn_fused_suits(fused))) return TENSOR_OK;
+  tn_dtype working = tn_working_dtype(fused->inputs[TN_ATTENTION_QUERY]->dtype);
+  for (int i = 0; i < TN_ATTENTION_INPUTS; i++) {
+    tn_tensor *x = (tn_tensor *)fused->inputs[i];
+    if (!x) continue;
+    if (i == TN_ATTENTION_MASK && x->dtype != TN_BOOL) x = tn_converted(x, working, tn_device(x));
+    if (!(fused->inputs[i] = tn_with_adjacent_columns(x))) return tn_failure();
   }
+  *suits = tn_fused_suits(fused);
   return TENSOR_OK;
 }
 
@@ -26,13 +37,14 @@ tensor_status tn_flash_attention_forward(const tn_call *call, tn_outputs *output
   tn_tensor *result = tn_new_rows_like(query, tn_last_size(call->inputs[TN_ATTENTION_VALUE], COLUMNS), query->dtype);
   if (!(outputs->results[0] = result)) return tn_failure();
   if (result->layout.count && key->layout.count) {
-    tn_fused_call fused;
+    tn_fused_call fused = fused_call(TN_FUSED_ATTENTION, call->inputs, call->options);
     tn_tensor *statistics = NULL;
-    TN_TRY(start_fused(&fused, TN_FUSED_ATTENTION, call->inputs, call->options));
-    if (outputs->is_recorded && !(statistics = tn_new_rows_like(query, 2, TN_F32))) return tn_failure();
+    bool suits;
+    if (outputs->is_recorded && !(statistics = tn_new_rows_like(query, 3, TN_F32))) return tn_failure();
     fused.outputs[0] = result;
     fused.outputs[1] = statistics;
-    if (tn_fused_suits(&fused)) {
+    TN_TRY(offer(&fused, &suits));
+    if (suits) {
       outputs->kept[KEPT_RESULT] = result;
       outputs->kept[KEPT_STATISTICS] = statistics;
       return tn_run_fused(&fused);
@@ -43,18 +55,19 @@ tensor_status tn_flash_attention_forward(const tn_call *call, tn_outputs *output
 
 tensor_status tn_flash_attention_backward(const tn_backward_call *call) {
   if (!call->kept[KEPT_RESULT] || call->is_needed[TN_ATTENTION_MASK]) return tn_attention_gradients_in_tiles(call);
-  tn_fused_call fused;
-  TN_TRY(start_fused(&fused, TN_FUSED_ATTENTION_GRADIENTS, call->inputs, call->options));
+  tn_fused_call fused = fused_call(TN_FUSED_ATTENTION_GRADIENTS, call->inputs, call->options);
+  bool suits;
   fused.inputs[TN_ATTENTION_RESULT] = call->kept[KEPT_RESULT];
   fused.inputs[TN_ATTENTION_STATISTICS] = call->kept[KEPT_STATISTICS];
-  if (!(fused.inputs[TN_ATTENTION_GRAD] = tn_with_adjacent_columns(call->grad))) return tn_failure();
+  fused.inputs[TN_ATTENTION_GRAD] = call->grad;
   for (int i = 0; i <= TN_ATTENTION_VALUE; i++) {
     const tn_tensor *x = call->inputs[i];
     if (!call->is_needed[i]) continue;
     fused.outputs[i] = call->input_grads[i] = tn_new_rows_like(x, tn_last_size(x, COLUMNS), x->dtype);
     if (!fused.outputs[i]) return tn_failure();
   }
-  return tn_fused_suits(&fused) ? tn_run_fused(&fused) : tn_attention_gradients_in_tiles(call);
+  TN_TRY(offer(&fused, &suits));
+  return suits ? tn_run_fused(&fused) : tn_attention_gradients_in_tiles(call);
 }
 
 // ---- From the caller's operands to the primitive's ----
@@ -125,7 +138,8 @@ static tn_tensor *mask_of(const tn_call *call, const tn_layout *scores) {
     return tn_fail_null(TENSOR_ERROR_SHAPE, "the mask %s does not broadcast to the scores %s", tn_describe(mask).text,
                         tn_shape_text(scores).text);
   }
-  mask = tn_converted(mask, mask->dtype == TN_BOOL ? TN_BOOL : tn_working_dtype(call->inputs[0]->dtype), call->device);
+  bool is_narrow = mask->dtype == TN_BOOL || tn_is_half(mask->dtype);
+  mask = tn_converted(mask, is_narrow ? mask->dtype : tn_working_dtype(call->inputs[0]->dtype), call->device);
   return mask && mask->layout.rank == 0 ? tn_expand_dims(mask, TN_LIST(0)) : mask;
 }
 

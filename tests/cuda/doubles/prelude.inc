@@ -157,6 +157,15 @@ inline int __any_sync(unsigned mask, bool holds) { return __ballot_sync(mask, ho
 inline int __all_sync(unsigned mask, bool holds) { return __ballot_sync(mask, !holds) == 0; }
 inline void __syncwarp(unsigned mask = 0xffffffff) { __ballot_sync(mask, false); }
 
+inline int tn_double_barrier_or(bool holds, int site) {
+  static bool any;
+  tn_double_barrier(site), any = false;
+  tn_double_barrier(site), any |= holds;
+  tn_double_barrier(site);
+  return any;
+}
+#define __syncthreads_or(holds) tn_double_barrier_or(holds, __COUNTER__)
+
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], __bss_start[], _end[];
 
 namespace doubles {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
+#include <cstdio>
 #include <sstream>
 #include <vector>
 
@@ -117,9 +117,11 @@ std::string answer(std::istream &request) {
 
 int main() {
   library = dlopen("libcudnn.so.9", RTLD_NOW);
-  if (!library) return std::cerr << dlerror() << '\n', 1;
-  for (std::string line; std::getline(std::cin, line);) {
-    std::istringstream request(line);
+  if (!library) return fprintf(stderr, "%s\n", dlerror()), 1;
+  char *text = nullptr;
+  for (size_t capacity = 0; getline(&text, &capacity, stdin) > 0;) {
+    std::istringstream request(text);
+    std::string line;
     try {
       line = answer(request);
     } catch (cudnnStatus_t status) {
@@ -130,6 +132,7 @@ int main() {
     }
     for (; !made.empty(); made.pop_back()) CALL(cudnnBackendDestroyDescriptor, made.back());
     line += '\n';
-    if (write(STDIN_FILENO, line.data(), line.size()) < 0) return 1;
+    if (write(STDIN_FILENO, line.data(), line.size()) < 0) break;
   }
+  free(text);
 }
