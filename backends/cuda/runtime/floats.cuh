@@ -25,26 +25,8 @@ TN_SCALAR void narrow(float x, f32 &to) { to = x; }
 TN_SCALAR void narrow(double x, f64 &to) { to = x; }
 
 // Two neighbours as one word. The last argument only gives the type.
-template <typename Half>
-TN_SCALAR uint32_t narrow_pair(float low, float high, Half) {
-  Half halves[2];
-  narrow(low, halves[0]), narrow(high, halves[1]);
-  return (uint32_t)halves[0] | (uint32_t)halves[1] << 16;
-}
-
-#if defined(__CUDACC_VER_MAJOR__) && __CUDA_ARCH__ >= 800
-TN_SCALAR uint32_t narrow_pair(float low, float high, f16) {
-  uint32_t pair;
-  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
-  return pair;
-}
-
-TN_SCALAR uint32_t narrow_pair(float low, float high, bf16) {
-  uint32_t pair;
-  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
-  return pair;
-}
-#endif
+TN_SCALAR uint32_t narrow_pair(float low, float high, f16) { return tn_narrow_pair_f16(low, high); }
+TN_SCALAR uint32_t narrow_pair(float low, float high, bf16) { return tn_narrow_pair_bf16(low, high); }
 
 TN_SCALAR float widen_of_pair(uint32_t pair, int i, f16) { return widen((f16)(i ? pair >> 16 : pair & 0xffff)); }
 TN_SCALAR float widen_of_pair(uint32_t pair, int i, bf16) { return tn_from_bits_f32(i ? pair & ~0xffffU : pair << 16); }
