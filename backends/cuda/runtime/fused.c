@@ -18,6 +18,14 @@
   F(TN_FUSED_DROPOUT, tn_cuda_dropout)                      \
   F(TN_FUSED_ATTENTION, tn_cuda_attention)                  \
   F(TN_FUSED_ATTENTION_GRADIENTS, tn_cuda_attention)        \
+  F(TN_FUSED_CONV, tn_cuda_conv)                            \
+  F(TN_FUSED_CONV_INPUT_GRADIENT, tn_cuda_conv)             \
+  F(TN_FUSED_CONV_WEIGHT_GRADIENT, tn_cuda_conv)            \
+  F(TN_FUSED_POOL, tn_cuda_pool)                            \
+  F(TN_FUSED_POOL_GRADIENT, tn_cuda_pool)                   \
+  F(TN_FUSED_CHANNEL_MOMENTS, tn_cuda_channel_norm)         \
+  F(TN_FUSED_CHANNEL_NORM, tn_cuda_channel_norm)            \
+  F(TN_FUSED_CHANNEL_NORM_GRADIENT, tn_cuda_channel_norm)   \
   F(TN_FUSED_LINALG, tn_cuda_linalg)                        \
   F(TN_FUSED_FFT, tn_cuda_fft)                              \
   F(TN_FUSED_FIR, tn_cuda_fir)
