@@ -11,15 +11,16 @@ enum { QUERY, KEY, VALUE, MASK, SEEDS, RESULT, STATISTICS, GRAD, QUERY_GRAD, KEY
 // Their axes. Those before the heads are merged into two.
 enum { OUTER, BATCH, HEADS, TOKENS, COLUMNS, AXIS_COUNT };
 
-// Strides count elements, and are 0 along an axis of size 1. An operand that is absent has no data.
+// Strides count elements, and are 0 where an operand is broadcast. An operand that is absent has no data.
 typedef struct {
   char *data;
   int64_t strides[AXIS_COUNT];
 } tn_attention_view;
 
-// The statistics are three dense arrays of [groups, heads, queries]. The first has what cuDNN wants: the logarithm of
-// the sum of exp(score). Where that is too large to give the weights accurately, or there is no weight, it is plus
-// infinity, and the other two have a peak and a factor such that a weight is exp(score - peak) * factor.
+// The statistics are three dense arrays, as if their columns were the outermost axis. The first has what cuDNN wants:
+// the logarithm of the sum of exp(score). Where that is too large to give the weights accurately, or there is no
+// weight, it is plus infinity, and the other two have a peak and a factor such that a weight is exp(score - peak) *
+// factor.
 typedef struct {
   tn_attention_view operands[OPERAND_COUNT];
   float *scratch;

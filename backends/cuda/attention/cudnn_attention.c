@@ -9,7 +9,13 @@
 #include "backends/cuda/runtime/primitives.h"
 #include "core/base/arithmetic.h"
 
-enum { PACK = 8, RANK = AXIS_COUNT - BATCH };
+extern const char tn_survivors_source[];
+
+enum { PACK = 8, RANK = AXIS_COUNT - BATCH, DROPOUT_STRIP = 8 };
+
+// cuDNN's own dropout would not be that of the seeds, so it gets a stored one. That is made for as many samples at a
+// time as fit in the first of these, or for one that fits in the second.
+enum { USUAL_DROPOUT_BYTES = 1 << 28, MAX_DROPOUT_BYTES = 1 << 30 };
 
 typedef struct {
   tn_cudnn_attention_description graph;
@@ -48,6 +54,21 @@ static bool lies_well(const tn_attention_problem *problem, int operand, tn_cudnn
   return true;
 }
 
+static int64_t dropout_bytes_of_sample(const tn_attention_arguments *self) {
+  return 2L * self->shared_heads * self->heads * self->queries * tn_round_up(self->keys, PACK);
+}
+
+// The problem of as many samples as cuDNN gets at a time. They divide the batch, so that one plan serves.
+static tn_attention_problem first_part(const tn_attention_problem *problem) {
+  tn_attention_problem part = *problem;
+  tn_attention_arguments *self = &part.arguments;
+  if (!self->operands[SEEDS].data) return part;
+  self->batch = (int32_t)tn_larger(tn_smaller(USUAL_DROPOUT_BYTES / dropout_bytes_of_sample(self), self->batch), 1);
+  while (problem->arguments.batch % self->batch) self->batch--;
+  self->groups = self->batch * self->shared_heads;
+  return part;
+}
+
 static void find_staging(const tn_attention_problem *problem, staging *self) {
   const tn_attention_arguments *arguments = &problem->arguments;
   const tn_attention_dtypes dtypes = problem->dtypes;
@@ -64,6 +85,10 @@ static void find_staging(const tn_attention_problem *problem, staging *self) {
     if (dtype == tn_attention_dtype(problem, i) && lies_well(problem, i, layout)) continue;
     self->staged_bytes[i] = layout->sizes[0] * layout->strides[0] * tn_item_bytes(dtype);
   }
+  if (arguments->operands[SEEDS].data) {
+    self->graph.layouts[SEEDS] = dense_layout(problem, SEEDS);
+    self->staged_bytes[SEEDS] = arguments->batch * dropout_bytes_of_sample(arguments);
+  }
   if (!arguments->operands[STATISTICS].data) {
     self->staged_bytes[STATISTICS] =
         3L * arguments->groups * arguments->heads * arguments->queries * (int)sizeof(float);
@@ -74,14 +99,15 @@ static tn_cudnn_problem graph_of(const staging *self) {
   return (tn_cudnn_problem){tn_describe_cudnn_attention, &self->graph, sizeof self->graph};
 }
 
-// cuDNN's dropout would not be the seeds'.
 bool tn_cudnn_attention_suits(tn_gpu *gpu, const tn_attention_problem *problem) {
   const tn_attention_arguments *arguments = &problem->arguments;
   if (!tn_is_half(problem->dtypes.query) || problem->dtypes.key != problem->dtypes.query) return false;
   if ((arguments->width | arguments->value_width) % PACK || tn_attention_size(problem, QUERY, OUTER) > 1) return false;
-  if (arguments->operands[SEEDS].data || arguments->diagonal < 0 || !(arguments->scale > 0)) return false;
+  if (arguments->diagonal < 0 || !(arguments->scale > 0) || arguments->gain == 0) return false;
+  const tn_attention_problem part = first_part(problem);
   staging self;
-  find_staging(problem, &self);
+  find_staging(&part, &self);
+  if (self.staged_bytes[SEEDS] > MAX_DROPOUT_BYTES) return false;
   for (int i = RESULT; i < OPERAND_COUNT; i++) {
     if (i != GRAD && arguments->operands[i].data && self.staged_bytes[i]) return false;
   }
@@ -121,18 +147,39 @@ static tensor_status stage(tn_gpu *gpu, const tn_attention_problem *problem, con
   return tn_map_loops(gpu, &program, &nest, (char *[]){to, from->data});
 }
 
+static void write_dropout(const void *dtypes, tn_string *source) {
+  tn_print_attention_prelude(source, *(const tn_attention_dtypes *)dtypes);
+  tn_print(source, "constexpr int PACK = %d, STRIP = %d;\n%s", PACK, DROPOUT_STRIP, tn_survivors_source);
+}
+
+static tensor_status store_dropout(tn_gpu *gpu, const tn_attention_problem *problem, char *to) {
+  const tn_attention_dtypes dtypes = {problem->dtypes.query, problem->dtypes.key, TN_NO_DTYPE};
+  tn_attention_arguments self = problem->arguments;
+  self.scratch = (float *)to;
+  const int64_t items =
+      tn_divide_up(self.queries, DROPOUT_STRIP) * tn_divide_up(self.keys, PACK) * self.groups * self.heads;
+  const tn_launch_shape shape = {{tn_divide_up(items, TN_BLOCK_THREADS)}, TN_BLOCK_THREADS, 0};
+  return tn_launch_shaped(gpu, (tn_kernel){write_dropout, &dtypes, sizeof dtypes}, shape, &self, sizeof self);
+}
+
 static tensor_status run_staged(tn_gpu *gpu, const tn_attention_problem *problem, const staging *self, char **blocks) {
   tn_attention_problem whole = *problem;  // with the outputs that nobody wants, which the repair reads
   tn_attention_arguments *arguments = &whole.arguments;
-  void *addresses[ADDRESS_COUNT] = {
-      [SCALE] = &arguments->scale, [QUERY_COUNT] = &arguments->queries, [KEY_COUNT] = &arguments->keys};
+  float kept_share = 1 / arguments->gain;
+  void *addresses[ADDRESS_COUNT] = {[SCALE] = &arguments->scale,
+                                    [GAIN] = &arguments->gain,
+                                    [KEPT_SHARE] = &kept_share,
+                                    [QUERY_COUNT] = &arguments->queries,
+                                    [KEY_COUNT] = &arguments->keys};
   for (int i = 0; i < OPERAND_COUNT; i++) {
     tn_attention_view *view = &arguments->operands[i];
-    addresses[i] = view->data;
-    if (!self->staged_bytes[i]) continue;
-    if (!(addresses[i] = blocks[i] = tn_take_block(gpu, (size_t)self->staged_bytes[i]))) return tn_failure();
+    addresses[i] = blocks[i] ? blocks[i] : view->data;
+    if (!blocks[i]) continue;
     if (view->data) {
-      TN_TRY(stage(gpu, problem, self, i, blocks[i]));
+      TN_TRY(i == SEEDS ? store_dropout(gpu, problem, blocks[i]) : stage(gpu, problem, self, i, blocks[i]));
+    } else if (i == STATISTICS) {
+      view->data = blocks[i];
+      tn_attention_lay_statistics(&whole);
     } else {
       view->data = blocks[i];
       memcpy(view->strides + BATCH, self->graph.layouts[i].strides, RANK * sizeof *view->strides);
@@ -143,11 +190,27 @@ static tensor_status run_staged(tn_gpu *gpu, const tn_attention_problem *problem
   return (is_backward(problem) ? tn_flash_backward : tn_flash_forward)(gpu, &whole, true);
 }
 
+static void advance(tn_attention_problem *part) {
+  for (int i = 0; i < OPERAND_COUNT; i++) {
+    tn_attention_view *view = &part->arguments.operands[i];
+    if (view->data)
+      view->data += part->arguments.batch * view->strides[BATCH] * tn_item_bytes(tn_attention_dtype(part, i));
+  }
+}
+
 tensor_status tn_cudnn_attention(tn_gpu *gpu, const tn_attention_problem *problem) {
+  tn_attention_problem part = first_part(problem);
   staging self;
   char *blocks[OPERAND_COUNT] = {0};
-  find_staging(problem, &self);
-  tensor_status status = run_staged(gpu, problem, &self, blocks);
+  tensor_status status = TENSOR_OK;
+  find_staging(&part, &self);
+  for (int i = 0; i < OPERAND_COUNT && status == TENSOR_OK; i++) {
+    if (self.staged_bytes[i] && !(blocks[i] = tn_take_block(gpu, (size_t)self.staged_bytes[i]))) status = tn_failure();
+  }
+  for (int done = 0; done < problem->arguments.batch && status == TENSOR_OK; done += part.arguments.batch) {
+    if (done) advance(&part);
+    status = run_staged(gpu, &part, &self, blocks);
+  }
   for (int i = 0; i < OPERAND_COUNT; i++) tn_return_block(gpu, blocks[i], (size_t)self.staged_bytes[i]);
   return status;
 }

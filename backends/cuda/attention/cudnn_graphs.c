@@ -57,6 +57,10 @@ static tensor apply(const builder *self, cudnnPointwiseMode_t mode, tensor x, te
   return typed(self, TN_F32, mode, x, b);
 }
 
+static tensor times(const builder *self, tensor x, tensor factor) {
+  return factor.descriptor ? apply(self, CUDNN_POINTWISE_MUL, x, factor) : x;
+}
+
 static tensor transpose(const builder *self, tensor x, tn_dtype dtype) {
   return tn_cudnn_reshape(self->graph, x, tn_cudnn_virtual(self->graph, dtype, transposed(x.layout)));
 }
@@ -90,6 +94,10 @@ static tensor biased_scores(const builder *self) {
                tn_cudnn_input(self->graph, MASK, self->is->mask_dtype, self->is->layouts[MASK]));
 }
 
+static bool drops(const builder *self) { return self->is->layouts[SEEDS].rank; }
+
+static tensor number(const builder *self, int index) { return tn_cudnn_argument(self->graph, index, TN_F32, RANK); }
+
 static void describe_forward(const builder *self) {
   tn_cudnn_graph *graph = self->graph;
   tensor scores = hide_future(self, biased_scores(self));
@@ -98,8 +106,14 @@ static void describe_forward(const builder *self) {
   tensor totals = tn_cudnn_reduce(graph, CUDNN_REDUCE_TENSOR_ADD, powers, floats(self, self->rows));
   tensor logarithms = apply(self, CUDNN_POINTWISE_LOG, totals, absent);
   into(self, tn_cudnn_output(graph, STATISTICS, TN_F32, self->rows), CUDNN_POINTWISE_ADD, peaks, logarithms);
-  tensor weights =
-      into(self, tn_cudnn_virtual(graph, self->is->dtype, self->scores), CUDNN_POINTWISE_DIV, powers, totals);
+  tensor weights = tn_cudnn_virtual(graph, self->is->dtype, self->scores);
+  if (drops(self)) {
+    tensor all = apply(self, CUDNN_POINTWISE_DIV, powers, totals);
+    tensor kept = apply(self, CUDNN_POINTWISE_MUL, all, input(self, SEEDS));
+    into(self, weights, CUDNN_POINTWISE_MUL, kept, number(self, GAIN));
+  } else {
+    into(self, weights, CUDNN_POINTWISE_DIV, powers, totals);
+  }
   tensor value = input(self, VALUE);
   tn_cudnn_matmul(graph, weights, value, output(self, RESULT));
 }
@@ -124,17 +138,18 @@ static void describe_backward(const builder *self) {
   into(self, products, CUDNN_POINTWISE_MUL, grad, result);
   tensor sums = tn_cudnn_reduce(graph, CUDNN_REDUCE_TENSOR_ADD, products, floats(self, self->rows));
   tensor expected = tn_cudnn_scratch(graph, TN_F32, self->rows);
-  into(self, expected, CUDNN_POINTWISE_MUL, sums, tn_cudnn_constant(graph, 1, RANK));  // the share that dropout keeps
+  into(self, expected, CUDNN_POINTWISE_MUL, sums, number(self, KEPT_SHARE));
 
   tensor scores = biased_scores(self);
   scores = apply(self, CUDNN_POINTWISE_SUB, scores, tn_cudnn_input(graph, STATISTICS, TN_F32, self->rows));
   tensor weights = apply(self, CUDNN_POINTWISE_EXP, hide_future(self, scores), absent);
-  gather_into_keys(self, weights, grad, VALUE_GRAD);
+  tensor survivors = drops(self) ? input(self, SEEDS) : absent, gain = drops(self) ? number(self, GAIN) : absent;
+  gather_into_keys(self, times(self, times(self, weights, survivors), gain), grad, VALUE_GRAD);
 
   tensor transposed_value = transposed_input(self, VALUE);
   tensor pulls = tn_cudnn_matmul(graph, grad, transposed_value, floats(self, self->scores));
-  tensor slopes = apply(self, CUDNN_POINTWISE_MUL, apply(self, CUDNN_POINTWISE_SUB, pulls, expected), weights);
-  slopes = apply(self, CUDNN_POINTWISE_MUL, slopes, self->scale);
+  tensor slopes = apply(self, CUDNN_POINTWISE_SUB, times(self, pulls, survivors), expected);
+  slopes = times(self, times(self, times(self, slopes, weights), gain), self->scale);
   gather_into_keys(self, slopes, self->query, KEY_GRAD);
 
   // Atomic additions fill this. For a fixed order, cuDNN would store all the slopes: a gigabyte for 128 heads of 2,048.
@@ -151,6 +166,7 @@ static uint64_t family_of(const tn_cudnn_attention_description *is) {
   int64_t traits[] = {
       is->dtype,
       is->causality,
+      layouts[SEEDS].rank,
       layouts[MASK].rank ? is->mask_dtype : TN_NO_DTYPE,
       (layouts[MASK].sizes[0] > 1) + 2 * (layouts[MASK].sizes[1] > 1) + 4 * (layouts[MASK].sizes[2] > 1),
       layouts[QUERY].sizes[1],
@@ -167,7 +183,7 @@ void tn_describe_cudnn_attention(const void *description, tn_cudnn_graph *graph)
   self.rows = dense(&self, queries, 1);
   self.query = input(&self, QUERY);
   self.transposed_key = transposed_input(&self, KEY);
-  self.scale = tn_cudnn_argument(graph, SCALE, TN_F32, RANK);
+  self.scale = number(&self, SCALE);
   if (self.is->is_backward) {
     describe_backward(&self);
   } else {

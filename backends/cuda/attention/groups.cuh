@@ -60,9 +60,19 @@ struct Group {
 
   TN_SCALAR int64_t column_stride(int operand) const { return call.operands[operand].strides[COLUMNS]; }
 
+  // Of the last key, for any beyond it.
+  TN_SCALAR uint32_t key_seed(const uint32_t *seeds, int key) const {
+    return seeds[(call.queries + smaller(key, call.keys - 1)) * column_stride(SEEDS)];
+  }
+
+  // Whether dropout keeps the weight whose query's seed and key's have this sum.
+  TN_SCALAR bool survives(uint32_t x) const {
+    EACH(round, 2) x = (x ^ x >> 16) * call.dropout_factors[round];
+    return x >= call.threshold;
+  }
+
   TN_SCALAR float &statistic(int array, int row) const {
-    int64_t head = ((int64_t)array * call.groups + index) * call.heads + head_of(row);
-    return ((float *)call.operands[STATISTICS].data)[head * call.queries + query_of(row)];
+    return line<float>(STATISTICS, row)[array * column_stride(STATISTICS)];
   }
 
   // The total is of exp(score - peak). Half floats without a mask always get a logarithm, since nothing then looks

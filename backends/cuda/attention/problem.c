@@ -15,7 +15,7 @@ static const tn_tensor *operand_of(const tn_fused_call *call, int operand) {
 
 static int64_t size_of(const tn_tensor *x, int axis) { return x->layout.axes[x->layout.rank - AXIS_COUNT + axis].size; }
 
-// Of an axis of the query, or 0 for an absent operand. The statistics are dense whatever their layout.
+// Of an axis of the query, or 0 for an absent operand. The statistics get a layout of their own.
 static int64_t stride_of(const tn_fused_call *call, int operand, int axis) {
   const tn_tensor *x = operand == STATISTICS ? NULL : operand_of(call, operand);
   return x ? tn_broadcast_stride(&x->layout, call->inputs[QUERY]->layout.rank, axis) : 0;
@@ -70,7 +70,17 @@ bool tn_attention_measure(const tn_fused_call *call, tn_attention_problem *probl
   for (int round = 0; round < 2; round++) self->dropout_factors[round] = tn_dropout_factors[round];
   self->scale = (float)settings->scale;
   self->gain = (float)settings->gain;
+  tn_attention_lay_statistics(problem);
   return true;
+}
+
+void tn_attention_lay_statistics(tn_attention_problem *problem) {
+  int64_t *strides = problem->arguments.operands[STATISTICS].strides;
+  strides[COLUMNS] = 1;
+  for (int axis = TOKENS; axis >= OUTER; axis--) {
+    strides[axis] = strides[COLUMNS];
+    strides[COLUMNS] *= tn_attention_size(problem, STATISTICS, axis);
+  }
 }
 
 void tn_attention_locate(const tn_fused_call *call, tn_attention_problem *problem) {
@@ -88,13 +98,14 @@ int64_t tn_attention_size(const tn_attention_problem *problem, int operand, int 
     case HEADS: return is_key ? self->shared_heads : self->shared_heads * self->heads;
     case TOKENS: return is_key ? self->keys : self->queries;
     default:
-      if (operand == MASK) return self->keys;
+      if (operand == MASK || operand == SEEDS) return self->keys;
       return operand <= KEY || operand == QUERY_GRAD || operand == KEY_GRAD ? self->width : self->value_width;
   }
 }
 
 tn_dtype tn_attention_dtype(const tn_attention_problem *problem, int operand) {
   if (operand == MASK) return problem->dtypes.mask;
+  if (operand == SEEDS || operand == STATISTICS) return operand == SEEDS ? TN_U32 : TN_F32;
   return tn_is_attention_key(operand) ? problem->dtypes.key : problem->dtypes.query;
 }
 

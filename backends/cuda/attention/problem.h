@@ -19,12 +19,13 @@ typedef struct {
 // Finds all but the addresses. False if there are too many axes or elements.
 bool tn_attention_measure(const tn_fused_call *call, tn_attention_problem *problem);
 void tn_attention_locate(const tn_fused_call *call, tn_attention_problem *problem);
+void tn_attention_lay_statistics(tn_attention_problem *problem);
 
 static inline bool tn_is_attention_key(int operand) {
   return operand == KEY || operand == VALUE || operand >= KEY_GRAD;
 }
 
-// The size of an operand along an axis, with the mask broadcast.
+// The size of an operand along an axis, where the mask and the seeds count as the scores.
 int64_t tn_attention_size(const tn_attention_problem *problem, int operand, int axis);
 tn_dtype tn_attention_dtype(const tn_attention_problem *problem, int operand);
 

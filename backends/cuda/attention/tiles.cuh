@@ -186,18 +186,13 @@ struct Pairs {
 
   // Those that dropout keeps.
   TN_SCALAR uint64_t survivors() const {
-    const Arguments &call = group.call;
     uint64_t kept = 0;
     if (!DROPS) return kept;
     EACH(r, ROWS_EACH) {
       const int own_row = smaller(row(r), group.rows - 1);
       const uint32_t *seeds = group.line<uint32_t>(SEEDS, own_row);
       const uint32_t own = seeds[group.query_of(own_row) * group.column_stride(SEEDS)];
-      EACH(k, KEYS_EACH) {
-        uint32_t x = own + seeds[(call.queries + smaller(key(k), call.keys - 1)) * group.column_stride(SEEDS)];
-        EACH(round, 2) x = (x ^ x >> 16) * call.dropout_factors[round];
-        kept |= x >= call.threshold ? bit(r, k) : 0;
-      }
+      EACH(k, KEYS_EACH) kept |= group.survives(own + group.key_seed(seeds, key(k))) ? bit(r, k) : 0;
     }
     return kept;
   }
