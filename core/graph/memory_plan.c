@@ -14,10 +14,16 @@ static int class_of(int64_t bytes) { return bytes <= 1 ? 0 : 64 - __builtin_clzl
 
 static tn_slot *slot_at(const planner *self, int32_t slot) { return tn_slot_at(self->schedule, slot); }
 
+// A result may have a new address in each run, and on a GPU each step that uses it then has to be recorded again. That
+// is worth the memory that it saves only if the steps take longer.
+static bool is_shared(const tn_slot *slot) {
+  return !slot->result || slot->device == TENSOR_CPU || slot->bytes >= 16 << 20;
+}
+
 // Scratch can grow a little to fit, but a result has its own size.
 static bool fits(const tn_slot *slot, const tn_buffer *buffer) {
   int64_t bytes = tn_buffer_bytes(buffer);
-  return slot->device == buffer->device &&
+  return slot->device == buffer->device && is_shared(slot) &&
          (bytes <= slot->bytes || (!slot->result && class_of(bytes) == class_of(slot->bytes)));
 }
 
@@ -77,6 +83,7 @@ static tensor_status plan_node(planner *self, tn_node *node) {
   for (tn_place **output = node->outputs; output < node->outputs + node->output_count; output++) {
     if (!begins_at(node, (*output)->buffer)) continue;
     (*output)->buffer->pass.first_write = TN_NEVER;  // another output may be part of the same buffer
+    if (!is_shared(slot_at(self, (*output)->slot))) continue;
     int32_t *first = &self->free[class_of(slot_at(self, (*output)->slot)->bytes)];
     slot_at(self, (*output)->slot)->next_free = *first;
     *first = (*output)->slot;

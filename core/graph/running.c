@@ -3,14 +3,15 @@
 
 #include "core/dispatch/devices.h"
 #include "core/dispatch/temporaries.h"
-#include "core/graph/schedule.h"
+#include "core/graph/handover.h"
 #include "core/graph/steps.h"
 
 // The memory of one run. Its scratch waits in the schedule for the next.
 typedef struct tn_workspace {
   struct tn_workspace *next;
-  char **addresses;      // of each slot
-  tn_tensor *holders[];  // of each slot that is not given
+  tn_schedule_state *state;  // the backend's, or NULL
+  char **addresses;          // of each slot
+  tn_tensor *holders[];      // of each slot that is not given
 } workspace;
 
 static size_t workspace_bytes(const tn_schedule *schedule) {
@@ -20,6 +21,7 @@ static size_t workspace_bytes(const tn_schedule *schedule) {
 static bool is_scratch(const tn_slot *slot) { return !slot->given && !slot->result; }
 
 static void free_workspace(const tn_schedule *schedule, workspace *space) {
+  if (space->state) space->state->release(space->state);
   for (int32_t slot = 0; slot < (int32_t)schedule->slots.count; slot++) {
     if (is_scratch(tn_slot_at(schedule, slot))) tn_release(space->holders[slot]);
   }
@@ -141,7 +143,9 @@ static tensor_status run_in(const tn_schedule *schedule, tn_node *const *nodes, 
     space->addresses[slot] =
         tn_data(given[slot]) - tn_slot_at(schedule, slot)->given->origin * tn_item_bytes(given[slot]->dtype);
   }
-  tensor_status status = tn_take_steps(schedule, nodes, count, space->addresses);
+  tensor_status status = nodes == schedule->nodes && schedule->steps
+                             ? tn_hand_over(schedule, space->addresses, &space->state)
+                             : tn_take_steps(nodes, count, space->addresses);
   end_locks(schedule, given, schedule->given_count, true);
   return status;
 }

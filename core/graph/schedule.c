@@ -1,3 +1,4 @@
+#include "core/graph/handover.h"
 #include "core/graph/passes.h"
 
 tn_slot *tn_add_slot(tn_schedule *schedule, tn_buffer *buffer) {
@@ -77,7 +78,8 @@ tensor_status tn_schedule_make(tn_schedule *schedule, tn_node *const *nodes, int
   TN_TRY(tn_fuse(nodes, count, arena));
   TN_TRY(keep_live_nodes(schedule, nodes, count, arena));
   TN_TRY(place_results(schedule));
-  return tn_plan_memory(schedule);
+  TN_TRY(tn_plan_memory(schedule));
+  return tn_list_steps(schedule, arena);
 }
 
 int64_t tn_schedule_bytes(const tn_schedule *schedule, bool of_results) {

@@ -4,6 +4,7 @@
 
 #include "core/base/memory.h"
 #include "core/graph/nodes.h"
+#include "core/kernels/schedule.h"
 
 // Memory for one buffer after another. A run is given it, allocates it for a result, or keeps it as scratch.
 typedef struct {
@@ -25,7 +26,9 @@ typedef struct {
   tn_node **nodes;
   int32_t node_count, recorded_count, given_count;
   tensor_device_t device;  // the first other than the CPU that it writes to, if any
-  tn_vector slots;         // those that are given come first
+  tn_planned_step *steps;  // NULL unless that device's backend takes whole runs
+  int32_t step_count;
+  tn_vector slots;  // those that are given come first
   tn_vector results;
   tn_spin_lock lock;
   struct tn_workspace *spare_workspaces;

@@ -107,8 +107,7 @@ static tensor_status run_batch(tn_node *const *nodes, int32_t count, char *const
   return status;
 }
 
-// How many of the `left` nodes make the next step.
-static int32_t step_length(tn_node *const *nodes, int32_t left) {
+int32_t tn_step_length(tn_node *const *nodes, int32_t left) {
   int32_t length = 1;
   while (nodes[0]->batch && length < left && nodes[length]->batch == nodes[0]->batch) length++;
   return length;
@@ -177,23 +176,11 @@ static void fetch_ahead(tn_node *const *nodes, int32_t left, char *const *slots)
   }
 }
 
-static tensor_status take_each(tn_node *const *nodes, int32_t count, char *const *slots) {
+tensor_status tn_take_steps(tn_node *const *nodes, int32_t count, char *const *slots) {
   for (int32_t index = 0, length; index < count; index += length) {
     fetch_ahead(nodes + index, count - index, slots);
-    length = step_length(nodes + index, count - index);
+    length = tn_step_length(nodes + index, count - index);
     TN_TRY(length > 1 ? run_batch(nodes + index, length, slots) : take_step(nodes[index], slots));
   }
   return TENSOR_OK;
-}
-
-static tensor_status take_all(const tn_schedule_call *call) {
-  const tn_schedule *schedule = call->schedule;
-  return take_each(schedule->nodes, schedule->node_count, call->addresses);
-}
-
-tensor_status tn_take_steps(const tn_schedule *schedule, tn_node *const *nodes, int32_t count, char *const *slots) {
-  const tn_backend *backend = tn_device_backend(schedule->device);
-  if (nodes != schedule->nodes || !backend->run_schedule) return take_each(nodes, count, slots);
-  return backend->run_schedule(
-      &(tn_schedule_call){schedule, schedule->device, slots, (int32_t)schedule->slots.count, take_all});
 }

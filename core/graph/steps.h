@@ -3,8 +3,10 @@
 
 #include "core/graph/schedule.h"
 
-// Runs nodes until one fails, given the address of each slot of their schedule. If they are the schedule's own, its
-// device's backend may take the whole of it.
-tensor_status tn_take_steps(const tn_schedule *schedule, tn_node *const *nodes, int32_t count, char *const *slots);
+// How many of the `left` nodes make the next step.
+int32_t tn_step_length(tn_node *const *nodes, int32_t left);
+
+// Runs nodes until one fails, given the address of each slot of their schedule.
+tensor_status tn_take_steps(tn_node *const *nodes, int32_t count, char *const *slots);
 
 #endif

@@ -155,18 +155,7 @@ static inline void tn_transpose_contraction(tn_contraction *contraction) {
 }
 
 typedef struct tn_fused_call tn_fused_call;
-
-// ---- A whole schedule ----
-
-// One run of a compiled graph. Every run of one schedule asks for the same primitives on the same shapes, in the same
-// order. Only the addresses, the plain numbers and the random counter can differ. Some steps may be other devices'.
-typedef struct tn_schedule_call {
-  const void *schedule;  // the same for all those runs
-  tensor_device_t device;
-  char *const *addresses;  // of each piece of memory that the steps use
-  int32_t address_count;
-  tensor_status (*take_steps)(const struct tn_schedule_call *call);  // calls each primitive in turn
-} tn_schedule_call;
+typedef struct tn_schedule_call tn_schedule_call;
 
 // ---- A backend ----
 
@@ -226,7 +215,7 @@ typedef struct {
   tensor_status (*run_fused)(const tn_fused_call *call);
   // Whether a convolution, a pooling or a channel norm is faster if its result has its channels last in memory.
   bool (*prefers_channels_last)(const tn_fused_call *call);
-  // Takes a whole schedule, and has to leave what its take_steps would. It may call that, or repeat what it saw it do.
+  // Has to leave what taking the steps in turn would, up to the first that fails. core/kernels/schedule.h has the rest.
   tensor_status (*run_schedule)(const tn_schedule_call *call);
   // Fills a row-major [rank, count] with the coordinates of the `count` true elements of a row-major tensor.
   tensor_status (*locate)(const tn_tensor *truths, const tn_tensor *coordinates);

@@ -141,7 +141,8 @@ TEST_F(Passes, KeepALongChainWithinItsResult) {
     tensor_t *x = sampled({512, 2});
     EXPECT_TRUE(holds(compiled({x})[0], read(chain(can_fuse)({x})[0])));
     EXPECT_EQ(compiled.graph().figure(TENSOR_GRAPH_RESULT_BYTES), 4096);
-    EXPECT_EQ(compiled.graph().figure(TENSOR_GRAPH_SCRATCH_BYTES), can_fuse ? 0 : 4096);
+    int64_t own = device() == TENSOR_CPU ? 0 : 4096;  // a GPU keeps its steps out of a small result
+    EXPECT_EQ(compiled.graph().figure(TENSOR_GRAPH_SCRATCH_BYTES), own + (can_fuse ? 0 : 4096));
   }
 }
 

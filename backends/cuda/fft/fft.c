@@ -149,6 +149,7 @@ static tensor_status run_stages(tn_gpu *gpu, const tn_fft_settings *settings, ar
 }
 
 static tensor_status run(tn_gpu *gpu, const tn_fused_call *call) {
+  tn_stop_recording();  // a plan keeps one stream, and may be dropped at any time
   array x = array_of(call->inputs[0]), output = array_of(call->outputs[0]);
   tensor_status status = run_stages(gpu, call->settings, &x, &output);
   release(gpu, &x);

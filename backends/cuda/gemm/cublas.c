@@ -21,21 +21,29 @@ static tensor_status give_workspace(tn_gpu *gpu) {
   return tn_cublas_status(tn_nvidia.cublasSetWorkspace(gpu->cublas, gpu->workspace, bytes));
 }
 
-tensor_status tn_start_cublas(tn_gpu *gpu) {
-  if (gpu->has_cublas) return TENSOR_OK;
+static tensor_status make_handle(tn_gpu *gpu) {
   TN_TRY(tn_load_cublas());
-  cublasHandle_t handle = gpu->cublas;
+  cublasHandle_t handle = NULL;
   // It reports a full device under more than one status.
-  if (!handle && tn_nvidia.cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
+  if (tn_nvidia.cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
     tn_empty_cache(gpu);
     TN_TRY(tn_cublas_status(tn_nvidia.cublasCreate(&handle)));
   }
   gpu->cublas = handle;
-  TN_TRY(tn_cublas_status(tn_nvidia.cublasSetStream(handle, gpu->stream)));
+  return TENSOR_OK;
+}
+
+tensor_status tn_start_cublas(tn_gpu *gpu) {
+  if (!gpu->cublas) TN_TRY(make_handle(gpu));
+  cublasHandle_t handle = gpu->cublas;
+  CUstream stream = tn_stream(gpu);
+  if (gpu->cublas_stream == stream) return TENSOR_OK;
+  gpu->cublas_stream = NULL;
+  TN_TRY(tn_cublas_status(tn_nvidia.cublasSetStream(handle, stream)));
   TN_TRY(give_workspace(gpu));  // which setting the stream takes away
   // Half floats are summed in float32 all the way.
   TN_TRY(tn_cublas_status(tn_nvidia.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
-  gpu->has_cublas = true;
+  gpu->cublas_stream = stream;
   return TENSOR_OK;
 }
 

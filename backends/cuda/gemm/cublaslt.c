@@ -150,5 +150,5 @@ tensor_status tn_cublaslt_gemm(tn_gpu *gpu, const tn_gemm *gemm, tn_gemm_addends
   return TN_MAKING_ROOM(
       gpu, CUBLASLT(Matmul, gpu->cublaslt->handle, found->operation, alpha, gemm->operands[TN_B].data, layouts[A],
                     gemm->operands[TN_A].data, layouts[B], beta, addends.residual ?: d, layouts[C], d, layouts[D],
-                    &found->choice.algo, gpu->workspace, gpu->workspace_bytes, gpu->stream));
+                    &found->choice.algo, gpu->workspace, gpu->workspace_bytes, tn_stream(gpu)));
 }

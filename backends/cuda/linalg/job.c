@@ -29,7 +29,7 @@ void tn_need_cusolver(tn_linalg_job *self) {
     if (!self->status) gpu->cusolver = self->solver;
   }
   if (!gpu->cusolver_parameters) {
-    TN_CALL(self, cusolverDnSetStream, gpu->cusolver, gpu->stream);
+    TN_CALL(self, cusolverDnSetStream, gpu->cusolver, gpu->own_stream);
     TN_CALL(self, cusolverDnCreateParams, &gpu->cusolver_parameters);
   }
   self->solver = gpu->cusolver, self->parameters = gpu->cusolver_parameters;
@@ -110,7 +110,7 @@ static tensor_status hear_of_failures(const tn_linalg_job *self) {
   size_t bytes = (size_t)self->sizes.batch * sizeof(int32_t);
   int32_t *info = tn_allocate(bytes);
   if (!info) return tn_failure();
-  tensor_status status = TN_DRIVER(cuMemcpyDtoHAsync, info, (CUdeviceptr)self->info, bytes, self->gpu->stream);
+  tensor_status status = TN_DRIVER(cuMemcpyDtoHAsync, info, (CUdeviceptr)self->info, bytes, self->gpu->own_stream);
   status = status ?: tn_wait_and_report(self->gpu);
   for (int64_t i = 0; !status && i < self->sizes.batch; i++)
     status = info[i] ? tn_linalg_failure(self->call, i) : TENSOR_OK;
@@ -120,7 +120,7 @@ static tensor_status hear_of_failures(const tn_linalg_job *self) {
 
 tensor_status tn_finish_job(tn_linalg_job *self, bool may_fail) {
   tensor_status status = self->status ?: may_fail ? hear_of_failures(self) : TENSOR_OK;
-  if (self->work.host) tn_nvidia.cuStreamSynchronize(self->gpu->stream);  // queued work may still use it
+  if (self->work.host) tn_nvidia.cuStreamSynchronize(self->gpu->own_stream);  // queued work may still use it
   tn_free(self->work.host, self->work.host_bytes);
   for (int i = 0; i < self->block_count; i++) tn_return_block(self->gpu, self->blocks[i].data, self->blocks[i].bytes);
   return status;

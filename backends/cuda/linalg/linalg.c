@@ -266,6 +266,7 @@ static tensor_status run(tn_gpu *gpu, const tn_fused_call *call) {
                                                                                [TN_SVD] = svd,
                                                                                [TN_EIG] = eig,
                                                                                [TN_PERMUTATION] = permutation};
+  tn_stop_recording();  // the host waits to hear whether it succeeded
   tn_linalg_job job;
   tn_start_job(&job, gpu, call);
   tn_linalg_settings is = job.settings;

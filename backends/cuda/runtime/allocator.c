@@ -1,6 +1,9 @@
 #include "backends/cuda/runtime/allocator.h"
 
+#include <string.h>
+
 #include "backends/cuda/fft/plans.h"
+#include "backends/cuda/runtime/recording.h"
 #include "backends/cuda/runtime/staging.h"
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
@@ -20,7 +23,9 @@ static size_t capacity_for(size_t bytes) {
   return tn_class_bytes(tn_size_class((size_t)tn_larger((int64_t)bytes, 512)));
 }
 
-// The newest block of that capacity in a list, or of any for 0.
+// A list is in the order of its addresses. What a loop is given then depends on which blocks are free, and not on the
+// order in which they came back, so its tensors keep their addresses and its graphs need no change.
+// This takes the last block of that capacity, or of any for 0.
 static CUdeviceptr pop_block(tn_gpu *gpu, int class, size_t capacity) {
   CUdeviceptr address = 0;
   pthread_mutex_lock(&gpu->blocks_lock);
@@ -29,7 +34,7 @@ static CUdeviceptr pop_block(tn_gpu *gpu, int class, size_t capacity) {
   for (size_t i = list->count; i-- && !address;) {
     if (capacity && blocks[i].bytes != capacity) continue;
     address = blocks[i].address;
-    blocks[i] = blocks[--list->count];
+    memmove(blocks + i, blocks + i + 1, (--list->count - i) * sizeof *blocks);
   }
   pthread_mutex_unlock(&gpu->blocks_lock);
   return address;
@@ -37,14 +42,14 @@ static CUdeviceptr pop_block(tn_gpu *gpu, int class, size_t capacity) {
 
 // Work that is still queued may use the blocks.
 void tn_empty_cache(tn_gpu *gpu) {
-  tn_nvidia.cuStreamSynchronize(gpu->stream);
+  tn_nvidia.cuStreamSynchronize(gpu->own_stream);
   for (int class = 0; class < TN_SIZE_CLASSES; class++) {
     for (CUdeviceptr block; (block = pop_block(gpu, class, 0));) tn_nvidia.cuMemFree(block);
   }
   tn_free_slots(gpu);
 }
 
-char *tn_take_block(tn_gpu *gpu, size_t bytes) {
+char *tn_take_lasting_block(tn_gpu *gpu, size_t bytes) {
   CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
   CUdeviceptr block = 0;
   if (bytes <= TN_LARGEST_BLOCK) {
@@ -64,17 +69,27 @@ char *tn_take_block(tn_gpu *gpu, size_t bytes) {
 }
 
 // If the host has no memory to list the block in, the block is lost until the process ends.
-void tn_return_block(tn_gpu *gpu, char *block, size_t bytes) {
+void tn_return_lasting_block(tn_gpu *gpu, char *block, size_t bytes) {
   if (!block) return;
   size_t capacity = capacity_for(bytes);
   pthread_mutex_lock(&gpu->blocks_lock);
-  free_block *place = tn_vector_push(&gpu->free_blocks[tn_size_class(capacity)], sizeof *place);
+  tn_vector *list = &gpu->free_blocks[tn_size_class(capacity)];
+  free_block *place = tn_vector_push(list, sizeof *place);
+  for (; place && place != list->items && place[-1].address > (CUdeviceptr)block; place--) *place = place[-1];
   if (place) *place = (free_block){(CUdeviceptr)block, capacity};
   pthread_mutex_unlock(&gpu->blocks_lock);
 }
 
+char *tn_take_block(tn_gpu *gpu, size_t bytes) {
+  return tn_recording ? tn_take_scratch(tn_recording, bytes) : tn_take_lasting_block(gpu, bytes);
+}
+
+void tn_return_block(tn_gpu *gpu, char *block, size_t bytes) {
+  if (!tn_recording || !tn_return_scratch(tn_recording, block)) tn_return_lasting_block(gpu, block, bytes);
+}
+
 static void release(const tn_memory *memory) {
-  if (!tn_is_forked()) tn_return_block(memory->context, memory->data, memory->bytes);
+  if (!tn_is_forked()) tn_return_lasting_block(memory->context, memory->data, memory->bytes);
 }
 
 static _Atomic(uint64_t) used_devices;
@@ -83,7 +98,7 @@ tensor_status tn_cuda_allocate(tn_memory *memory) {
   tn_gpu *gpu = tn_enter(memory->device);
   if (!gpu) return tn_failure();
   if (!(used_devices >> gpu->ordinal & 1)) used_devices |= 1ULL << gpu->ordinal;
-  memory->data = tn_take_block(gpu, memory->bytes);
+  memory->data = tn_take_lasting_block(gpu, memory->bytes);
   memory->release = release;
   memory->context = gpu;
   return tn_leave(gpu, memory->data ? TENSOR_OK : tn_failure());

@@ -4,11 +4,16 @@
 
 #include "backends/cuda/runtime/device.h"
 
-// For a device that has been entered. NULL with the error set.
+// Scratch for one call, on a device that has been entered. A graph that records the call keeps it. NULL with the error
+// set.
 char *tn_take_block(tn_gpu *gpu, size_t bytes);
 
 // NULL is ignored.
 void tn_return_block(tn_gpu *gpu, char *block, size_t bytes);
+
+// The same for memory that outlives the call. Any thread may return it, without entering.
+char *tn_take_lasting_block(tn_gpu *gpu, size_t bytes);
+void tn_return_lasting_block(tn_gpu *gpu, char *block, size_t bytes);
 
 // Gives the free blocks of a device that has been entered back to the driver.
 void tn_empty_cache(tn_gpu *gpu);

@@ -1,6 +1,7 @@
 #include "backends/cuda/runtime/device.h"
 
 #include "backends/cuda/runtime/faults.h"
+#include "backends/cuda/runtime/recording.h"
 #include "core/base/arithmetic.h"
 
 enum { MOST_GPUS = 64 };
@@ -61,7 +62,8 @@ static tensor_status start(tn_gpu *gpu, int ordinal) {
   pthread_mutex_init(&gpu->blocks_lock, NULL);
   if (!gpu->context) TN_TRY(TN_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, device));
   TN_TRY(TN_DRIVER(cuCtxPushCurrent, gpu->context));
-  tensor_status status = gpu->stream ? TENSOR_OK : TN_DRIVER(cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING);
+  tensor_status status =
+      gpu->own_stream ? TENSOR_OK : TN_DRIVER(cuStreamCreate, &gpu->own_stream, CU_STREAM_NON_BLOCKING);
   if (status == TENSOR_OK) status = TN_DRIVER(cuEventCreate, &gpu->reached, CU_EVENT_DISABLE_TIMING);
   pop_context();
   return status;
@@ -79,38 +81,30 @@ tn_gpu *tn_gpu_of(tensor_device_t device) {
   return is_started[ordinal] ? &gpus[ordinal] : NULL;
 }
 
-// The GPU whose context a schedule has made current on this thread, and how many others have been entered since.
+// The GPU that this thread has entered, and how many times.
 static _Thread_local struct {
-  const tn_gpu *gpu;
-  int others;
-} scheduled;
+  tn_gpu *gpu;
+  int depth;
+} entered;
 
 tn_gpu *tn_enter(tensor_device_t device) {
+  if (entered.depth && entered.gpu->ordinal == device - 1) return entered.depth++, entered.gpu;
+  if (entered.depth) return tn_fail_null(TENSOR_ERROR_DEVICE, "this thread is inside cuda:%d", entered.gpu->ordinal);
   tn_gpu *gpu = tn_gpu_of(device);
-  if (!gpu) return NULL;
-  if (gpu != scheduled.gpu || scheduled.others) {
-    if (TN_DRIVER(cuCtxPushCurrent, gpu->context) != TENSOR_OK) return NULL;
-    scheduled.others++;
-  }
+  if (!gpu || TN_DRIVER(cuCtxPushCurrent, gpu->context) != TENSOR_OK) return NULL;
   pthread_mutex_lock(&gpu->lock);
-  return gpu;
+  entered.depth = 1;
+  return entered.gpu = gpu;
 }
 
+// A capture ends with its primitive, so that an epilogue's kernel is recorded as such.
 tensor_status tn_leave(tn_gpu *gpu, tensor_status status) {
-  pthread_mutex_unlock(&gpu->lock);
-  if (scheduled.others) (pop_context(), scheduled.others--);
-  return status;
-}
-
-// The lock is still taken step by step, so that other threads can go on giving work.
-tensor_status tn_cuda_run_schedule(const tn_schedule_call *call) {
-  const tn_gpu *gpu = tn_gpu_of(call->device);
-  if (!gpu) return tn_failure();
-  TN_TRY(TN_DRIVER(cuCtxPushCurrent, gpu->context));
-  scheduled.gpu = gpu;
-  tensor_status status = call->take_steps(call);
-  scheduled.gpu = NULL;
-  pop_context();
+  if (--entered.depth == 0) {
+    pthread_mutex_unlock(&gpu->lock);
+    pop_context();
+  } else if (entered.depth == 1 && tn_recording) {
+    tn_end_capture(tn_recording);
+  }
   return status;
 }
 
@@ -127,6 +121,6 @@ tensor_status tn_cuda_synchronize(tensor_device_t device) {
 void tn_cuda_wait(tensor_device_t device) {
   tn_gpu *gpu = tn_gpu_of(device);
   if (!gpu || tn_nvidia.cuCtxPushCurrent(gpu->context) != CUDA_SUCCESS) return;
-  tn_nvidia.cuStreamSynchronize(gpu->stream);
+  tn_nvidia.cuStreamSynchronize(gpu->own_stream);
   pop_context();
 }

@@ -17,14 +17,17 @@ typedef struct {
   int shared_bytes;  // the most that a block can have
   int target;        // the architecture that kernels are compiled for
   CUcontext context;
-  CUstream stream;
+  CUstream own_stream;               // for waits and transfers: a driver of kernels asks tn_stream
   _Atomic(struct tn_fault *) fault;  // NULL until a kernel needs it
 
   pthread_mutex_t lock;  // held by whoever has entered; guards the fields down to the next lock
-  struct tn_loaded_kernel *kernels[TN_KERNEL_BUCKETS];
+  struct tn_listed_kernel *kernels[TN_KERNEL_BUCKETS];
+  _Atomic(struct tn_listed_kernel *) wanted_kernels;
+  CUstream capturing_stream;  // NULL until a library's work is recorded
+  int64_t graph_epoch;        // what was recorded in an earlier one is not launched again
   cublasHandle_t cublas;
-  bool has_cublas;  // with its stream and mode set
-  void *workspace;  // of cuBLAS and cuBLASLt
+  CUstream cublas_stream;  // NULL until the handle is ready
+  void *workspace;         // of cuBLAS and cuBLASLt
   size_t workspace_bytes;
   struct tn_cublaslt *cublaslt;
   cusolverDnHandle_t cusolver;
@@ -46,14 +49,27 @@ tn_gpu *tn_gpu_of(tensor_device_t device);
 // Whether this process is the child of one that had started CUDA.
 bool tn_is_forked(void);
 
-// Takes the device's lock and makes its context current, or returns NULL with the error set.
+// Takes the device's lock and makes its context current, or returns NULL with the error set. A thread may enter the
+// device that it is in again, but no other.
 tn_gpu *tn_enter(tensor_device_t device);
 
 // Undoes tn_enter, and returns `status`.
 tensor_status tn_leave(tn_gpu *gpu, tensor_status status);
 
-// Makes the context current once for all the steps.
-tensor_status tn_cuda_run_schedule(const tn_schedule_call *call);
+// ---- What a driver of kernels has to know about graphs ----
+//
+// A step of a compiled function is recorded, and called again only when its addresses or its numbers on the CPU change.
+// So a driver passes numbers by value, keeps no count of its own, and takes its scratch from tn_take_block.
+
+// The stream for the next call of a library, which may be another each time.
+CUstream tn_stream(tn_gpu *gpu);
+
+// For work that cannot be repeated without the host, since it waits or uses the host's memory: the rest of the step is
+// queued at once, behind all that came before it.
+void tn_stop_recording(void);
+
+// Comes before the wait with which a plan is destroyed, or anything else that recorded work may use.
+void tn_forget_graphs(tn_gpu *gpu);
 
 tensor_status tn_cuda_synchronize(tensor_device_t device);
 void tn_cuda_wait(tensor_device_t device);

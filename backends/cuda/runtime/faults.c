@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "backends/cuda/runtime/recording.h"
+
 // It begins like Fault of faults.cuh.
 typedef struct tn_fault {
   _Atomic(int64_t) position, size;
@@ -21,6 +23,7 @@ fault *tn_fault_to_read(tn_gpu *gpu) {
 fault *tn_fault_to_raise(tn_gpu *gpu) {
   fault *record = tn_fault_to_read(gpu);
   if (record) record->may_be_raised = true;
+  if (record && tn_recording) tn_recording->may_fault = true;
   return record;
 }
 
@@ -37,7 +40,7 @@ bool tn_is_fault_raised(const tn_gpu *gpu) {
 }
 
 tensor_status tn_wait_and_report(tn_gpu *gpu) {
-  TN_TRY(TN_DRIVER(cuStreamSynchronize, gpu->stream));
+  TN_TRY(TN_DRIVER(cuStreamSynchronize, gpu->own_stream));
   fault *record = gpu->fault;
   if (!record || !record->size) return TENSOR_OK;
   int64_t position = record->position, size = atomic_exchange(&record->size, 0);

@@ -22,7 +22,10 @@
   X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyPeerAsync) \
   X(cuDriverGetVersion) X(cuCtxSynchronize) X(cuEventQuery) X(cuEventDestroy) X(cuMemFreeHost) X(cuMemcpyDtoDAsync) \
   X(cuDeviceCanAccessPeer) X(cuCtxEnablePeerAccess) \
-  X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)
+  X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) \
+  X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphGetNodes) \
+  X(cuGraphNodeGetType) X(cuGraphAddKernelNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiate) X(cuGraphLaunch) \
+  X(cuGraphExecKernelNodeSetParams) X(cuGraphExecChildGraphNodeSetParams) X(cuGraphExecDestroy)
 #define TN_NVRTC_FUNCTIONS(X) \
   X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
   X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) \

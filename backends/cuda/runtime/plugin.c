@@ -8,13 +8,13 @@ static tensor_status start(tensor_device_t device) { return tn_gpu_of(device) ? 
 
 static void *stream(tensor_device_t device) {
   const tn_gpu *gpu = tn_gpu_of(device);
-  return gpu ? gpu->stream : NULL;
+  return gpu ? gpu->own_stream : NULL;
 }
 
 static tensor_status make_wait(tensor_device_t device, void *other) {
   tn_gpu *gpu = tn_enter(device);
   if (!gpu) return tn_failure();
-  tensor_status status = TN_DRIVER(cuEventRecord, gpu->reached, gpu->stream);
+  tensor_status status = TN_DRIVER(cuEventRecord, gpu->reached, gpu->own_stream);
   return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuStreamWaitEvent, other, gpu->reached, 0) : status);
 }
 
@@ -23,7 +23,7 @@ static void wait_for_others(tensor_device_t device) {
   tn_gpu *gpu = tn_is_forked() ? NULL : tn_enter(device);
   if (!gpu) return;
   if (!tn_nvidia.cuCtxRecordEvent || tn_nvidia.cuCtxRecordEvent(gpu->context, gpu->reached) != CUDA_SUCCESS ||
-      tn_nvidia.cuStreamWaitEvent(gpu->stream, gpu->reached, 0) != CUDA_SUCCESS) {
+      tn_nvidia.cuStreamWaitEvent(gpu->own_stream, gpu->reached, 0) != CUDA_SUCCESS) {
     tn_nvidia.cuCtxSynchronize();
   }
   tn_leave(gpu, TENSOR_OK);

@@ -18,6 +18,7 @@ tensor_status tn_cuda_scatter(const tn_tensor *table, const tn_tensor *coordinat
                               bool accumulates);
 tensor_status tn_cuda_random(const tn_draw *draw, const tn_tensor *output);
 tensor_status tn_cuda_contract(tn_contraction *contraction);
+tensor_status tn_cuda_run_schedule(const tn_schedule_call *call);
 
 // The driver of a fused kernel, for a device that has been entered. fused.c lists them.
 typedef struct {
@@ -33,7 +34,7 @@ tensor_status tn_cuda_run_fused(const tn_fused_call *call);
 // The operands of `nest` are the output and then the program's loads, whose tensors are not looked at.
 tensor_status tn_map_loops(tn_gpu *gpu, const tn_program *program, tn_loops *nest, char **starts);
 
-// Loads cuBLAS and fills in gpu->cublas, once.
+// Makes gpu->cublas ready for the next call.
 tensor_status tn_start_cublas(tn_gpu *gpu);
 
 #endif

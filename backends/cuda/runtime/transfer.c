@@ -19,7 +19,8 @@ static tensor_status upload_small(tensor_device_t device, char *to, const char *
   memcpy(pageable, from, bytes);
   tn_gpu *gpu = tn_enter(device);
   tensor_status status =
-      gpu ? tn_leave(gpu, TN_DRIVER(cuMemcpyHtoDAsync, (CUdeviceptr)to, pageable, bytes, gpu->stream)) : tn_failure();
+      gpu ? tn_leave(gpu, TN_DRIVER(cuMemcpyHtoDAsync, (CUdeviceptr)to, pageable, bytes, gpu->own_stream))
+          : tn_failure();
   free(pageable);
   return status;
 }
@@ -31,12 +32,12 @@ static tensor_status queue_upload(tn_gpu *gpu, tn_slot *slot, CUdeviceptr to, si
   if (slot->device) {
     TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, slot->device, slot->host, bytes, slot->stream));
     TN_TRY(TN_DRIVER(cuEventRecord, slot->used, slot->stream));
-    TN_TRY(TN_DRIVER(cuStreamWaitEvent, gpu->stream, slot->used, 0));
-    TN_TRY(TN_DRIVER(cuMemcpyDtoDAsync, to, slot->device, bytes, gpu->stream));
+    TN_TRY(TN_DRIVER(cuStreamWaitEvent, gpu->own_stream, slot->used, 0));
+    TN_TRY(TN_DRIVER(cuMemcpyDtoDAsync, to, slot->device, bytes, gpu->own_stream));
   } else {
-    TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, to, slot->host, bytes, gpu->stream));
+    TN_TRY(TN_DRIVER(cuMemcpyHtoDAsync, to, slot->host, bytes, gpu->own_stream));
   }
-  return TN_DRIVER(cuEventRecord, slot->used, gpu->stream);
+  return TN_DRIVER(cuEventRecord, slot->used, gpu->own_stream);
 }
 
 static tensor_status upload(tn_gpu *gpu, char *to, const char *from, size_t bytes) {
@@ -56,8 +57,9 @@ static tensor_status upload(tn_gpu *gpu, char *to, const char *from, size_t byte
 static tensor_status queue_download(tn_gpu *gpu, tn_slot **slot, const char *from, size_t bytes) {
   *slot = tn_take_slot(gpu);
   if (!*slot || !tn_enter(gpu->ordinal + 1)) return tn_failure();
-  tensor_status status = TN_DRIVER(cuMemcpyDtoHAsync, (*slot)->host, (CUdeviceptr)from, piece_of(bytes), gpu->stream);
-  return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuEventRecord, (*slot)->used, gpu->stream) : status);
+  tensor_status status =
+      TN_DRIVER(cuMemcpyDtoHAsync, (*slot)->host, (CUdeviceptr)from, piece_of(bytes), gpu->own_stream);
+  return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuEventRecord, (*slot)->used, gpu->own_stream) : status);
 }
 
 static tensor_status finish_download(tn_gpu *gpu, const tn_slot *slot, char *to, size_t bytes, bool is_first) {
@@ -100,9 +102,9 @@ static void ask_for_peer_access(tn_gpu *gpu, const tn_gpu *peer) {
 static tensor_status order_after(tensor_device_t waiting, tensor_device_t other) {
   tn_gpu *first = tn_enter(other);
   if (!first) return tn_failure();
-  TN_TRY(tn_leave(first, TN_DRIVER(cuEventRecord, first->reached, first->stream)));
+  TN_TRY(tn_leave(first, TN_DRIVER(cuEventRecord, first->reached, first->own_stream)));
   tn_gpu *second = tn_enter(waiting);
-  return second ? tn_leave(second, TN_DRIVER(cuStreamWaitEvent, second->stream, first->reached, 0)) : tn_failure();
+  return second ? tn_leave(second, TN_DRIVER(cuStreamWaitEvent, second->own_stream, first->reached, 0)) : tn_failure();
 }
 
 static tensor_status between_gpus(const tn_tensor *to, const tn_tensor *from, size_t bytes) {
@@ -111,7 +113,7 @@ static tensor_status between_gpus(const tn_tensor *to, const tn_tensor *from, si
   if (!target) return tn_failure();
   ask_for_peer_access(target, source);
   TN_TRY(tn_leave(target, TN_DRIVER(cuMemcpyPeerAsync, (CUdeviceptr)tn_data(to), target->context,
-                                    (CUdeviceptr)tn_data(from), source->context, bytes, target->stream)));
+                                    (CUdeviceptr)tn_data(from), source->context, bytes, target->own_stream)));
   // The source must not be written to or reused before the copy has read it.
   return order_after(tn_device(from), tn_device(to));
 }

@@ -54,5 +54,8 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 }
 
 CUresult cuCtxSynchronize() {
-  return entry([] { synchronize(current_context()); });
+  return entry([] {
+    refuse_if_capturing(current_context());
+    synchronize(current_context());
+  });
 }

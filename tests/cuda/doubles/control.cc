@@ -21,6 +21,11 @@ void tn_double_fail_next_kernel(int error) {
   driver().next_kernel_error = static_cast<CUresult>(error);
 }
 
+void tn_double_invalidate_next_captures(int count) {
+  std::lock_guard lock(driver().mutex);
+  driver().captures_to_invalidate = count;
+}
+
 void tn_double_recover(void) {
   std::lock_guard lock(driver().mutex);
   for (CUctx_st &context : driver().contexts) {

@@ -43,6 +43,8 @@ bool still_there(const Place &place, size_t size) {
 
 void copy(CUstream stream, Place to, Place from, size_t size) {
   require(to.address + size <= from.address || from.address + size <= to.address);
+  // A capture would keep the address of pageable memory, and read or write it at each launch.
+  if (from.kind == Kind::kPageable || to.kind == Kind::kPageable) refuse_if_capturing(stream);
   std::vector<char> staged(from.kind == Kind::kPageable ? size : 0);
   if (!staged.empty()) memcpy(staged.data(), from.pointer(), size);
   enqueue(stream, [to, from, size, staged = std::move(staged)] {

@@ -13,7 +13,7 @@ using namespace doubles;
 struct cublasContext {
   CUcontext context;
   CUstream stream = nullptr;
-  bool allows_tf32 = false, scalars_on_device = false;
+  bool allows_tf32 = false, scalars_on_device = false, has_workspace = false;
 };
 
 namespace {
@@ -86,12 +86,14 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   return entry(handle, [&] {
     handle->stream = stream;
+    handle->has_workspace = false;
     return CUBLAS_STATUS_SUCCESS;
   });
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t) {
   return entry(handle, [&] {
+    handle->has_workspace = workspace != nullptr;
     return reinterpret_cast<uintptr_t>(workspace) % 256 ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_SUCCESS;
   });
 }
@@ -146,6 +148,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
     bool outputs_overlap = batches > 1 && std::abs(c_stride) < m;
     if (!alpha || !beta || outputs_overlap) return CUBLAS_STATUS_INVALID_VALUE;
 
+    if (!handle->has_workspace) allocate_in_order(handle->stream);
     if (submit(handle->stream, gemm_task(*handle, gemm, alpha, beta, *scale))) return CUBLAS_STATUS_EXECUTION_FAILED;
     count(TN_DOUBLE_GEMMS);
     return CUBLAS_STATUS_SUCCESS;

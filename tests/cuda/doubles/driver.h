@@ -6,7 +6,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "tests/cuda/doubles/kernel.h"
@@ -46,12 +48,20 @@ struct Allocation {
   bool poisoned = false, accessible = false;
 };
 
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  bool invalidated;
+  std::vector<Task> tasks;  // an empty one is an allocation
+};
+
 }  // namespace doubles
 
 struct CUstream_st {
   CUcontext context = nullptr;
   bool blocking = true;  // takes turns with the default stream
   std::deque<doubles::Work> queue;
+  std::optional<doubles::Capture> capture = std::nullopt;
 
   doubles::Mark end() { return {this, queue.empty() ? 0 : queue.back().serial}; }
 };
@@ -92,6 +102,7 @@ struct Driver {
   std::map<uintptr_t, Range, std::greater<>> pinned;
   std::vector<Allocation *> accessible;
   CUresult next_launch_error = CUDA_SUCCESS, next_kernel_error = CUDA_SUCCESS;
+  int captures_to_invalidate = 0;
 };
 
 // devices.cc
@@ -130,6 +141,14 @@ void enqueue(CUstream stream, Task task, Mark after = {});
 void finish(CUcontext context);
 void synchronize(CUcontext context);
 void synchronize(Mark mark);
+
+// graphs.cc: each ends the captures that it finds in its way, and refuses.
+void refuse_if_capturing(CUstream stream);
+void refuse_if_capturing(CUcontext context);
+void refuse_if_unsafe_in_a_capture();  // for a call that only the relaxed mode allows
+
+// modules.cc
+Task kernel_task(const CUDA_KERNEL_NODE_PARAMS &parameters);
 
 // memory.cc
 Allocation *allocation_at(uintptr_t address, size_t size);

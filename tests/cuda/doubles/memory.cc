@@ -59,6 +59,7 @@ void doubles::hide_device_memory() {
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   return entry([&] {
     CUcontext context = current_context();
+    refuse_if_unsafe_in_a_capture();
     require(address && size > 0);
     require(size <= free_bytes(context), CUDA_ERROR_OUT_OF_MEMORY);
     uintptr_t start = reinterpret_cast<uintptr_t>(map_pages(kAlignment + size, PROT_NONE)) + kAlignment;
@@ -73,6 +74,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 CUresult cuMemFree(CUdeviceptr address) {
   return entry([&] {
     current_context();
+    refuse_if_unsafe_in_a_capture();
     if (!address) return;
     require(driver().allocations.count(address));
     Allocation allocation = driver().allocations[address];

@@ -97,23 +97,33 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   });
 }
 
+Task doubles::kernel_task(const CUDA_KERNEL_NODE_PARAMS &with) {
+  Launch launch = {in_current_context(with.func),
+                   {with.gridDimX, with.gridDimY, with.gridDimZ},
+                   {with.blockDimX, with.blockDimY, with.blockDimZ},
+                   with.sharedMemBytes,
+                   {}};
+  require(within(launch.grid, kMaxGrid) && within(launch.block, kMaxBlock));
+  require(with.blockDimX * with.blockDimY * with.blockDimZ <=
+          std::min<unsigned>(kMaxThreads, with.func->kernel->max_threads));
+  require(with.sharedMemBytes <= static_cast<unsigned>(with.func->most_dynamic_bytes));
+  require(!(with.kernelParams && with.extra));
+  require(!with.extra, CUDA_ERROR_NOT_SUPPORTED);
+  launch.parameters = pack(*with.func->kernel, with.kernelParams);
+  return [launch = std::move(launch)] { return run_grid(launch); };
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void **parameters,
                         void **extra) {
   return entry([&] {
     CUstream stream = current_stream(handle);
-    Launch launch = {
-        in_current_context(function), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, {}};
-    require(within(launch.grid, kMaxGrid) && within(launch.block, kMaxBlock));
-    require(block_x * block_y * block_z <= std::min<unsigned>(kMaxThreads, function->kernel->max_threads));
-    require(shared_bytes <= static_cast<unsigned>(function->most_dynamic_bytes) && !(parameters && extra));
-    require(!extra, CUDA_ERROR_NOT_SUPPORTED);
-    launch.parameters = pack(*function->kernel, parameters);
-
+    Task task = kernel_task({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, parameters,
+                             extra, nullptr, nullptr});
     CUresult now = std::exchange(driver().next_launch_error, CUDA_SUCCESS);
     require(now == CUDA_SUCCESS, now);
-    CUresult later = std::exchange(driver().next_kernel_error, CUDA_SUCCESS);
-    count(TN_DOUBLE_LAUNCHES);
-    enqueue(stream, [later, launch = std::move(launch)] { return later == CUDA_SUCCESS ? run_grid(launch) : later; });
+    if (CUresult later = std::exchange(driver().next_kernel_error, CUDA_SUCCESS)) task = [later] { return later; };
+    if (!stream->capture) count(TN_DOUBLE_LAUNCHES);
+    enqueue(stream, std::move(task));
   });
 }

@@ -21,6 +21,9 @@ bool runs_nothing();
 // Queues a task on a stream of the current context.
 CUresult submit(CUstream stream, const Task &task);
 
+// For a library that has no workspace: if the stream is capturing, its graph gets an allocation.
+void allocate_in_order(CUstream stream);
+
 // For tasks only: tells whether the range lies in one allocation of the context, and if so makes it accessible.
 bool reach(CUcontext context, uintptr_t address, size_t size);
 

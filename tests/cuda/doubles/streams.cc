@@ -62,6 +62,11 @@ CUstream doubles::current_stream(CUstream handle) {
 }
 
 void doubles::enqueue(CUstream stream, Task task, Mark after) {
+  if (!task) refuse_if_capturing(stream);  // a wait or an event: no capture here spans two streams
+  if (stream->capture) {
+    require(!stream->capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    return stream->capture->tasks.push_back(std::move(task));
+  }
   static uint64_t serial = 0;
   if (stream->queue.size() >= kLongestQueue) ::finish(Mark{stream, stream->queue[kLongestQueue / 2].serial});
   if (runs_nothing()) task = nullptr;
