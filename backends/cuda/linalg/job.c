@@ -7,7 +7,7 @@
 #include "backends/cuda/runtime/launch.h"
 #include "backends/cuda/runtime/primitives.h"
 
-extern const char tn_arrange_source[];
+extern const char tn_arrange_source[], tn_householder_source[];
 
 // ---- The libraries ----
 
@@ -94,6 +94,23 @@ void *tn_addresses_of(tn_linalg_job *self, tn_stack x) {
   tn_stack addresses = tn_new_stack(self, TN_I64, 1, 1);
   tn_take_step(self, (tn_step){TN_STEP_LIST, .to = addresses, x});
   return addresses.data;
+}
+
+static void write_householder(const void *described, tn_string *source) {
+  tn_dtype dtype = *(const tn_dtype *)described;
+  tn_print_prelude(source, true);
+  tn_print(source, "typedef %s Real;\ntypedef %s Scalar;\n%s", tn_type_names[tn_real_dtype(dtype)],
+           tn_type_names[dtype], tn_householder_source);
+}
+
+void tn_reflect_stack(tn_linalg_job *self, tn_stack a, tn_stack tau, int64_t columns, bool forms_q) {
+  if (self->status) return;
+  const int64_t arguments[] = {
+      (intptr_t)a.data, (intptr_t)tau.data, a.step / a.row_step, self->sizes.m, columns, self->sizes.r, forms_q};
+  int warps = (int)tn_power_of_two_for(columns / 4, TN_BLOCK_THREADS / TN_WARP);
+  self->status =
+      tn_launch_shaped(self->gpu, (tn_kernel){write_householder, &self->dtype, sizeof self->dtype},
+                       (tn_launch_shape){{self->sizes.batch}, .threads = warps * TN_WARP}, arguments, sizeof arguments);
 }
 
 // ---- The job ----

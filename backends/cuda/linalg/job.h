@@ -80,4 +80,7 @@ static inline void tn_copy_stack(tn_linalg_job *self, tn_stack to, tn_stack from
 // The matrices' addresses on the device, as the batched routines take them.
 void *tn_addresses_of(tn_linalg_job *self, tn_stack x);
 
+// geqrf of a's first `columns` or, `forms_q`, orgqr of them, for the whole batch at once.
+void tn_reflect_stack(tn_linalg_job *self, tn_stack a, tn_stack tau, int64_t columns, bool forms_q);
+
 #endif

@@ -12,7 +12,13 @@
 #define CUBLAS(self, name, ...) \
   TN_CALL_TYPED(self, cublasS##name, cublasD##name, cublasC##name, cublasZ##name, (self)->gpu->cublas, __VA_ARGS__)
 
-enum { BATCHED_SIDE = 128, JACOBI_SIDE = 32 };
+enum {
+  BATCHED_SIDE = 128,
+  JACOBI_SIDE = 32,
+  SPECTRUM_SIDE = 512,
+  REFLECTED_ELEMENTS = 2048,
+  MOST_REFLECTED_AT_ONCE = 128
+};
 
 static cudaDataType type_of(tn_dtype dtype) {
   return (const cudaDataType[]){CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[dtype - TN_F32];
@@ -128,20 +134,20 @@ static void permutation(tn_linalg_job *self) {
 
 // ---- Orthogonal factors ----
 
-// q takes the place of the reflectors. Nothing batched forms it.
-static void qr(tn_linalg_job *self) {
-  int m = (int)self->sizes.m, n = (int)self->sizes.n, k = (int)self->sizes.k, r = (int)self->sizes.r, elements = 0;
+static void factor_each(tn_linalg_job *self, tn_stack a, tn_stack tau) {
+  int64_t m = self->sizes.m, n = self->sizes.n;
   cudaDataType type = type_of(self->dtype);
   tn_need_cusolver(self);
-  tn_stack a = tn_new_stack(self, self->dtype, m, tn_larger(n, k)), tau = tn_new_stack(self, self->dtype, 1, r);
-  tn_take_step(self, (tn_step){TN_STEP_COPY, .rows = m, tn_larger(n, k), n, a, tn_input_stack(self, 0)});
   TN_CALL(self, cusolverDnXgeqrf_bufferSize, HANDLES(self), m, n, type, a.data, m, type, tau.data, type, SIZES(self));
   tn_take_work(self);
   EACH_MATRIX(self, i) {
     TN_CALL(self, cusolverDnXgeqrf, HANDLES(self), m, n, type, tn_matrix_at(a, i), m, type, tn_matrix_at(tau, i), type,
             WORK(self), self->info + i);
   }
-  tn_copy_stack(self, tn_output_stack(self, 1), a, k, n, TN_KEEPS_UPPER);
+}
+
+static void form_each_q(tn_linalg_job *self, tn_stack a, tn_stack tau) {
+  int m = (int)self->sizes.m, k = (int)self->sizes.k, r = (int)self->sizes.r, elements = 0;
 #define FORM_Q(suffix, i, ...)                                                                                \
   TN_CALL_TYPED(self, cusolverDnSorgqr##suffix, cusolverDnDorgqr##suffix, cusolverDnCungqr##suffix,           \
                 cusolverDnZungqr##suffix, self->solver, m, k, r, tn_matrix_at(a, i), m, tn_matrix_at(tau, i), \
@@ -149,6 +155,20 @@ static void qr(tn_linalg_job *self) {
   FORM_Q(_bufferSize, 0, &elements);
   void *work = tn_job_block(self, elements * tn_item_bytes(self->dtype));
   EACH_MATRIX(self, i) FORM_Q(, i, work, elements, self->info + i);
+}
+
+// q takes the place of the reflectors. The libraries have nothing batched that forms it, so we have a kernel of our
+// own.
+static void qr(tn_linalg_job *self) {
+  int64_t m = self->sizes.m, n = self->sizes.n, k = self->sizes.k, columns = tn_larger(n, k);
+  // One of its blocks takes a matrix, in about the time that cuSOLVER does for this many elements.
+  int64_t worth = tn_smaller(self->sizes.batch, MOST_REFLECTED_AT_ONCE) * REFLECTED_ELEMENTS;
+  bool is_own = is_batched(self, INT32_MAX) && m * columns <= worth;
+  tn_stack a = tn_new_stack(self, self->dtype, m, columns), tau = tn_new_stack(self, self->dtype, 1, self->sizes.r);
+  tn_take_step(self, (tn_step){TN_STEP_COPY, .rows = m, columns, n, a, tn_input_stack(self, 0)});
+  is_own ? tn_reflect_stack(self, a, tau, n, false) : factor_each(self, a, tau);
+  tn_copy_stack(self, tn_output_stack(self, 1), a, k, n, TN_KEEPS_UPPER);
+  is_own ? tn_reflect_stack(self, a, tau, k, true) : form_each_q(self, a, tau);
   tn_copy_stack(self, tn_output_stack(self, 0), a, m, k, 0);
 }
 
@@ -164,19 +184,19 @@ static cusolverEigMode_t mode_of(const tn_linalg_job *self) {
 }
 
 static void eigh(tn_linalg_job *self) {
-  enum { AT_ONCE = 512 };  // the batched form wants 300 KB for each matrix, however small
   int64_t n = self->sizes.n, batch = self->sizes.batch;
+  int64_t at_once = (1 << 25) / (n * n + (1 << 16));  // the batched form wants 300 KB for each matrix, however small
   cudaDataType type = type_of(self->dtype), real = type_of(tn_real_dtype(self->dtype));
   tn_need_cusolver(self);
   tn_stack a = staged_input(self, TN_KEEPS_LOWER | TN_SCREENS), values = tn_output_stack(self, 0);
 #define PROBLEM(i)                                                                                                     \
   HANDLES(self), mode_of(self), CUBLAS_FILL_MODE_LOWER, n, type, tn_matrix_at(a, i), n, real, tn_matrix_at(values, i), \
       type
-  if (is_batched(self, JACOBI_SIDE)) {
-    TN_CALL(self, cusolverDnXsyevBatched_bufferSize, PROBLEM(0), SIZES(self), tn_smaller(batch, AT_ONCE));
+  if (is_batched(self, SPECTRUM_SIDE)) {
+    TN_CALL(self, cusolverDnXsyevBatched_bufferSize, PROBLEM(0), SIZES(self), tn_smaller(batch, at_once));
     tn_take_work(self);
-    for (int64_t i = 0; i < batch; i += AT_ONCE) {
-      TN_CALL(self, cusolverDnXsyevBatched, PROBLEM(i), WORK(self), self->info + i, tn_smaller(batch - i, AT_ONCE));
+    for (int64_t i = 0; i < batch; i += at_once) {
+      TN_CALL(self, cusolverDnXsyevBatched, PROBLEM(i), WORK(self), self->info + i, tn_smaller(batch - i, at_once));
     }
   } else {
     TN_CALL(self, cusolverDnXsyevd_bufferSize, PROBLEM(0), SIZES(self));

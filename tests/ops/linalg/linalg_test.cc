@@ -148,6 +148,17 @@ TEST_F(Linalg, QrIsOrthonormalAndTriangular) {
   });
 }
 
+TEST_F(Linalg, QrOfABatchTakesAnyScaleAndRank) {
+  Problem p = {TENSOR_F32, Layout::contiguous, {3, 40, 9}};
+  tensor_t *kept = tensor_to_device(vector({0, 1, 1, 0, 1, 1, 1, 1, 0}), TENSOR_CPU), *q, *r;
+  tensor_t *a = tensor_multiply(p.any(), kept);
+  for (double scale : {1e-30, 1e37}) {
+    ASSERT_OK(tensor_linalg_qr(p.placed(tensor_multiply(a, number(scale))), "reduced", &q, &r));
+    EXPECT_TRUE(p.same(tensor_divide(tensor_matmul(on_host(q), on_host(r)), number(scale)), a)) << scale;
+    EXPECT_TRUE(p.is_orthonormal(on_host(q))) << scale;
+  }
+}
+
 // Whether no element of the last axis is below the one before.
 bool increases(tensor_t *x) {
   x = tensor_real(x);
