@@ -27,6 +27,7 @@ typedef struct {
   int32_t groups, batch, shared_heads;  // the groups are [outer, batch, shared heads]
   int32_t heads, queries, keys;         // of a group
   int32_t width, value_width, diagonal;
+  uint32_t heads_reciprocal, heads_shift;  // row / heads is row * heads_reciprocal >> heads_shift
   uint32_t threshold, dropout_factors[2];
   float scale, gain;
 } tn_attention_arguments;

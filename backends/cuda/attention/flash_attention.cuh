@@ -61,6 +61,7 @@ TN_SCALAR Summary summarise(const Group &group, int row, const float *grad) {
   float expected = 0, size = 0;
   EACH(pack, PACKS) {
     const int column = 32 * pack + 4 * own_passing();
+    if (column >= group.call.value_width || row >= group.rows) break;
     const auto result = fetch<Query>(group, RESULT, row, group.rows, column);
     EACH(k, 4) expected = fmaf(result[k], grad[column + k], expected), size += fabsf(grad[column + k]);
   }

@@ -38,7 +38,9 @@ struct Group {
         shared_head(group % call.shared_heads),
         rows(call.queries * call.heads) {}
 
-  TN_SCALAR int query_of(int row) const { return call.heads == 1 ? row : row / call.heads; }
+  TN_SCALAR int query_of(int row) const {
+    return (int)((uint64_t)(uint32_t)row * call.heads_reciprocal >> call.heads_shift);
+  }
   TN_SCALAR int head_of(int row) const { return row - query_of(row) * call.heads; }
 
   // The end of the keys that the diagonal lets a row see.

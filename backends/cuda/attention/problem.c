@@ -61,6 +61,8 @@ bool tn_attention_measure(const tn_fused_call *call, tn_attention_problem *probl
   self->batch = (int32_t)sizes[BATCH];
   self->shared_heads = (int32_t)shared_heads;
   self->heads = (int32_t)(heads / shared_heads);
+  self->heads_shift = (uint32_t)__builtin_ctzll((uint64_t)tn_power_of_two_for(self->heads, MAX_LINES) * MAX_LINES);
+  self->heads_reciprocal = (uint32_t)tn_divide_up(1LL << self->heads_shift, self->heads);
   self->queries = (int32_t)queries;
   self->keys = (int32_t)keys;
   self->width = (int32_t)width;

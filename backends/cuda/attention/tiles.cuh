@@ -31,14 +31,18 @@ TN_SCALAR int width_of(const Group &group, int operand) {
   return operand <= KEY || operand == QUERY_GRAD || operand == KEY_GRAD ? group.call.width : group.call.value_width;
 }
 
-// Four columns of a line, with zeros beyond the operand's edges.
+// Four columns of a line. Beyond the operand's edges it gives elements from inside, which spares a branch for each
+// load, and only a pack that straddles the last column is padded with zeros.
 template <typename Element>
 TN_SCALAR Floats<Element, 4> fetch(const Group &group, int operand, int line, int lines, int column) {
-  const Element *start = group.line<Element>(operand, line);
-  const int width = line < lines ? width_of(group, operand) : 0;
-  if (IS_PACKED) return load<4>(start + column, column < width);
+  const Element *start = group.line<Element>(operand, smaller(line, lines - 1));
+  const int width = width_of(group, operand);
+  if (IS_PACKED) return load<4>(start + smaller(column, width - 4));
   float values[4];
-  EACH(i, 4) values[i] = column + i < width ? widen(start[(column + i) * group.column_stride(operand)]) : 0;
+  EACH(i, 4) {
+    const float value = widen(start[smaller(column + i, width - 1) * group.column_stride(operand)]);
+    values[i] = column + i < width ? value : 0;
+  }
   Floats<Element, 4> pack;
   pack.set(values);
   return pack;
@@ -94,11 +98,11 @@ TN_SCALAR void write_sums(const Group &group, int operand, int first, int lines,
 TN_SCALAR void multiply(Products &products, const float *kept, const float *passing, int width) {
   EACH(i, KEPT_EACH) EACH(j, PASSING_EACH) products[i][j] = 0;
   kept += own_kept() * PITCH, passing += own_passing() * PITCH;
-  _Pragma("unroll 1") for (int column = 0; column < width; column += 8) EACH(half, 2) {
+  _Pragma("unroll 2") for (int column = 0; column < width; column += 4) {
     Four x[KEPT_EACH];
-    EACH(i, KEPT_EACH) x[i] = load<4>(kept + 4 * i * PITCH + column + 4 * half);
+    EACH(i, KEPT_EACH) x[i] = load<4>(kept + 4 * i * PITCH + column);
     EACH(j, PASSING_EACH) {
-      const Four y = load<4>(passing + 8 * j * PITCH + column + 4 * half);
+      const Four y = load<4>(passing + 8 * j * PITCH + column);
       EACH(k, 4) EACH(i, KEPT_EACH) products[i][j] = fmaf(x[i][k], y[k], products[i][j]);
     }
   }
@@ -199,7 +203,6 @@ struct Pairs {
 
   TN_SCALAR void drop(Products &x, uint64_t kept) const {
     if (!DROPS) return;
-    EACH(r, ROWS_EACH)
-    EACH(k, KEYS_EACH) of(x, r, k) = kept & bit(r, k) ? of(x, r, k) * group.call.gain : 0;
+    EACH(r, ROWS_EACH) { EACH(k, KEYS_EACH) of(x, r, k) = kept & bit(r, k) ? of(x, r, k) * group.call.gain : 0; }
   }
 };
