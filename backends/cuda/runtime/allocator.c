@@ -8,6 +8,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
 
+enum { MOST_SORTED = 1024 };
+
 typedef struct {
   CUdeviceptr address;
   size_t bytes;
@@ -23,9 +25,7 @@ static size_t capacity_for(size_t bytes) {
   return tn_class_bytes(tn_size_class((size_t)tn_larger((int64_t)bytes, 512)));
 }
 
-// A list is in the order of its addresses. What a loop is given then depends on which blocks are free, and not on the
-// order in which they came back, so its tensors keep their addresses and its graphs need no change.
-// This takes the last block of that capacity, or of any for 0.
+// The last block of that capacity in a list, or of any for 0.
 static CUdeviceptr pop_block(tn_gpu *gpu, int class, size_t capacity) {
   CUdeviceptr address = 0;
   pthread_mutex_lock(&gpu->blocks_lock);
@@ -49,17 +49,18 @@ void tn_empty_cache(tn_gpu *gpu) {
   tn_free_slots(gpu);
 }
 
+static CUdeviceptr cached_block(tn_gpu *gpu, size_t bytes) {
+  size_t capacity = bytes <= TN_LARGEST_BLOCK ? capacity_for(bytes) : 0;
+  return capacity ? pop_block(gpu, tn_size_class(capacity), capacity) : 0;
+}
+
 char *tn_take_lasting_block(tn_gpu *gpu, size_t bytes) {
-  CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
-  CUdeviceptr block = 0;
-  if (bytes <= TN_LARGEST_BLOCK) {
-    size_t capacity = capacity_for(bytes);
-    block = pop_block(gpu, tn_size_class(capacity), capacity);
-    result = block ? CUDA_SUCCESS : tn_nvidia.cuMemAlloc(&block, capacity);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-      tn_empty_cache(gpu);
-      result = tn_nvidia.cuMemAlloc(&block, capacity);
-    }
+  CUdeviceptr block = cached_block(gpu, bytes);
+  CUresult result = block ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+  if (!block && bytes <= TN_LARGEST_BLOCK &&
+      (result = tn_nvidia.cuMemAlloc(&block, capacity_for(bytes))) == CUDA_ERROR_OUT_OF_MEMORY) {
+    tn_empty_cache(gpu);
+    result = tn_nvidia.cuMemAlloc(&block, capacity_for(bytes));
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     return tn_fail_null(TENSOR_ERROR_MEMORY, "out of memory for %zu bytes on cuda:%d", bytes, gpu->ordinal);
@@ -68,14 +69,19 @@ char *tn_take_lasting_block(tn_gpu *gpu, size_t bytes) {
   return (char *)block;  // NOLINT(performance-no-int-to-ptr)
 }
 
-// If the host has no memory to list the block in, the block is lost until the process ends.
+// A list is kept in the order of its addresses, unless it is very long. What a loop is given then depends on which
+// blocks are free, and not on the order in which they came back, so its tensors keep their addresses and its graphs
+// stay as they are. If the host has no memory to list the block in, the block is lost until the process ends.
 void tn_return_lasting_block(tn_gpu *gpu, char *block, size_t bytes) {
   if (!block) return;
   size_t capacity = capacity_for(bytes);
   pthread_mutex_lock(&gpu->blocks_lock);
   tn_vector *list = &gpu->free_blocks[tn_size_class(capacity)];
   free_block *place = tn_vector_push(list, sizeof *place);
-  for (; place && place != list->items && place[-1].address > (CUdeviceptr)block; place--) *place = place[-1];
+  for (size_t left = place && list->count <= MOST_SORTED ? list->count - 1 : 0; left; left--, place--) {
+    if (place[-1].address < (CUdeviceptr)block) break;
+    *place = place[-1];
+  }
   if (place) *place = (free_block){(CUdeviceptr)block, capacity};
   pthread_mutex_unlock(&gpu->blocks_lock);
 }
@@ -94,13 +100,17 @@ static void release(const tn_memory *memory) {
 
 static _Atomic(uint64_t) used_devices;
 
+// A block from the cache needs neither the context nor the device's lock.
 tensor_status tn_cuda_allocate(tn_memory *memory) {
-  tn_gpu *gpu = tn_enter(memory->device);
+  tn_gpu *gpu = tn_gpu_of(memory->device);
   if (!gpu) return tn_failure();
-  if (!(used_devices >> gpu->ordinal & 1)) used_devices |= 1ULL << gpu->ordinal;
-  memory->data = tn_take_lasting_block(gpu, memory->bytes);
   memory->release = release;
   memory->context = gpu;
+  memory->data = (char *)cached_block(gpu, memory->bytes);  // NOLINT(performance-no-int-to-ptr)
+  if (memory->data) return TENSOR_OK;
+  if (!tn_enter(memory->device)) return tn_failure();
+  used_devices |= 1ULL << gpu->ordinal;
+  memory->data = tn_take_lasting_block(gpu, memory->bytes);
   return tn_leave(gpu, memory->data ? TENSOR_OK : tn_failure());
 }
 
