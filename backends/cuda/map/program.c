@@ -22,6 +22,52 @@ static const tn_function_source *function_of(const tn_program_description *self,
   return step->kind == TN_COMPUTE ? &tn_op_sources[step->op][step->operand_dtype] : NULL;
 }
 
+// Of quick.cuh or the toolkit.
+static const char *quick_function_of(int op) {
+  switch (op) {
+    case TN_OP_ID_EXP: return "tn_quick_exp";
+    case TN_OP_ID_EXP2: return "exp2f";
+    case TN_OP_ID_EXPM1: return "expm1f";
+    case TN_OP_ID_LOG: return "logf";
+    case TN_OP_ID_LOG1P: return "log1pf";
+    case TN_OP_ID_RSQRT: return "rsqrtf";
+    case TN_OP_ID_ERF: return "erff";
+    case TN_OP_ID_TANH: return "tn_quick_tanh";
+    case TN_OP_ID_SIGMOID: return "tn_quick_sigmoid";
+    case TN_OP_ID_SILU: return "tn_quick_silu";
+    case TN_OP_ID_SOFTPLUS: return "tn_quick_softplus";
+    case TN_OP_ID_GELU_ERF: return "tn_quick_gelu_erf";
+    case TN_OP_ID_GELU_ERF_DERIVATIVE: return "tn_quick_gelu_erf_derivative";
+    case TN_OP_ID_GELU_TANH: return "tn_quick_gelu_tanh";
+    case TN_OP_ID_GELU_TANH_DERIVATIVE: return "tn_quick_gelu_tanh_derivative";
+    default: return NULL;
+  }
+}
+
+// Whether a value is only rounded to a half float, or multiplied and then rounded, which keeps its relative error.
+static bool is_only_rounded(const tn_program_description *self, int index) {
+  uint64_t carriers = 1ULL << index;
+  for (int i = index + 1; i < self->length; i++) {
+    __auto_type step = &self->steps[i];
+    bool uses_it = false;
+    for (int each = 0; function_of(self, i) && each < function_of(self, i)->operand_count; each++)
+      uses_it |= carriers >> step->operands[each] & 1;
+    if (!uses_it || (step->kind == TN_CAST && tn_is_half(step->dtype))) continue;
+    if (step->kind == TN_CAST || step->op != TN_OP_ID_MULTIPLY) return false;
+    carriers |= 1ULL << i;
+  }
+  return !(carriers >> (self->length - 1));
+}
+
+// NULL unless the step takes a half float to a half float, and there is a quicker way for those.
+static const char *quick_function_at(const tn_program_description *self, int index) {
+  __auto_type step = &self->steps[index];
+  if (step->kind != TN_COMPUTE || step->operand_dtype != TN_F32 || !quick_function_of(step->op)) return NULL;
+  __auto_type operand = &self->steps[step->operands[0]];
+  bool is_of_halves = operand->kind == TN_CAST && tn_is_half(operand->operand_dtype) && is_only_rounded(self, index);
+  return is_of_halves ? quick_function_of(step->op) : NULL;
+}
+
 // Returns how many constants it has.
 static int write_body(const tn_program_description *self, tn_string *source) {
   int constants = 0;
@@ -32,7 +78,7 @@ static int write_body(const tn_program_description *self, tn_string *source) {
       tn_print(source, "  %s r%d;\n  memcpy(&r%d, constants + %d, sizeof(%s));\n", type, i, i, 2 * constants++, type);
     }
     if (!function) continue;
-    tn_print(source, "  %s r%d = %s(", type, i, function->name);
+    tn_print(source, "  %s r%d = %s(", type, i, quick_function_at(self, i) ?: function->name);
     for (int each = 0; each < function->operand_count; each++) {
       tn_print(source, "%sr%d", each ? ", " : "", self->steps[i].operands[each]);
     }
@@ -50,12 +96,16 @@ static bool looks_at_signs(const tn_program_description *self) {
   return false;
 }
 
-void tn_print_program(tn_string *source, const tn_program_description *self) {
+void tn_print_callees(tn_string *source, const tn_program_description *self) {
   // The conversions of halves.cuh lose a NaN's sign.
   if (looks_at_signs(self)) tn_print(source, "#undef tn_widen_f16\n#undef tn_narrow_f16\n#undef tn_narrow_bf16\n");
   for (int i = 0; i < self->length; i++) {
-    if (function_of(self, i)) tn_print(source, "%s", function_of(self, i)->definition);
+    if (function_of(self, i) && !quick_function_at(self, i)) tn_print(source, "%s", function_of(self, i)->definition);
   }
+}
+
+void tn_print_program(tn_string *source, const tn_program_description *self) {
+  tn_print_callees(source, self);
   tn_print(source, "typedef %s Result;\nTN_SCALAR Result compute(const int64_t *constants",
            tn_type_names[self->steps[self->length - 1].dtype]);
   for (int i = 0; i < self->length; i++) {

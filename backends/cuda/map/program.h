@@ -20,7 +20,10 @@ static inline size_t tn_description_bytes(const tn_program_description *self) {
   return offsetof(tn_program_description, steps) + self->length * sizeof self->steps[0];
 }
 
-// Defines Result, CONSTANTS, and Result compute(constants, ...) of one element of each load.
+// Defines the functions that it calls, unless they are defined already.
+void tn_print_callees(tn_string *source, const tn_program_description *self);
+
+// Defines those, Result, CONSTANTS, and Result compute(constants, ...) of one element of each load.
 void tn_print_program(tn_string *source, const tn_program_description *self);
 
 // The 2 * CONSTANTS + 1 words that `constants` points to.

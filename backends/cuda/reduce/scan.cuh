@@ -4,6 +4,7 @@
 //
 // A block walks along a part of some lines, carrying their totals from tile to tile. Where there are several parts, a
 // first launch only finds the total of each.
+#include "backends/cuda/reduce/scan_terms.cuh"
 #include "backends/cuda/runtime/exchange.cuh"
 #include "backends/cuda/runtime/lines.cuh"
 
@@ -12,14 +13,6 @@ struct Arguments {
   int64_t finds_totals, parts, part_length;
   Lines lines;
 };
-
-#ifdef SUM
-TN_SCALAR Working neutral() { return -Working(0); }  // adding +0 would lose the sign of -0
-TN_SCALAR Working combine(Working a, Working b) { return a + b; }
-#else
-TN_SCALAR Working neutral() { return Working(1); }
-TN_SCALAR Working combine(Working a, Working b) { return a * b; }
-#endif
 
 // Scans the slots in place. `carry` is the total before this thread's line, and becomes the total after it.
 TN_SCALAR void scan_tile(Working *tile, int width, Working &carry) {

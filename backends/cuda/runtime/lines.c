@@ -28,11 +28,16 @@ bool tn_goes_across(const tn_lines *lines, int side) {
   return between_lines && between_lines < tn_magnitude(lines->steps[side]);
 }
 
-tn_lines_form tn_add_lines(tn_words *arguments, const tn_lines *lines, int64_t width) {
+bool tn_lines_need_wide_index(const tn_lines *lines) {
   tn_loops elements = lines->nest;
-  int64_t count = tn_loops_count(&lines->nest), *steps = tn_loops_add(&elements, lines->length);
+  int64_t *steps = tn_loops_add(&elements, lines->length);
+  for (int side = TN_INPUT; side <= TN_OUTPUT; side++) steps[side] = lines->steps[side];
+  return tn_needs_wide_index(&elements);
+}
+
+tn_lines_form tn_add_lines(tn_words *arguments, const tn_lines *lines, int64_t width) {
+  int64_t count = tn_loops_count(&lines->nest);
   for (int side = TN_INPUT; side <= TN_OUTPUT; side++) {
-    steps[side] = lines->steps[side];
     tn_add_address(arguments, lines->starts[side]);
     tn_add_word(arguments, lines->steps[side]);
     tn_add_word(arguments, tn_goes_across(lines, side));
@@ -42,7 +47,7 @@ tn_lines_form tn_add_lines(tn_words *arguments, const tn_lines *lines, int64_t w
   tn_add_word(arguments, __builtin_ctzll((uint64_t)width));
   int depth = (int)tn_larger(lines->nest.depth, count * lines->length <= TN_SMALL_WORK ? SMALL_DEPTH : 1);
   tn_add_loops(arguments, &lines->nest, depth);
-  return (tn_lines_form){(uint8_t)depth, tn_needs_wide_index(&elements)};
+  return (tn_lines_form){(uint8_t)depth, tn_lines_need_wide_index(lines)};
 }
 
 void tn_print_lines_prelude(tn_string *source, tn_lines_form form) {

@@ -21,6 +21,8 @@ void tn_lay_lines_in(tn_lines *lines, int side, char *block, int64_t item, int64
 // Whether lines lie closer together on one side than their elements do.
 bool tn_goes_across(const tn_lines *lines, int side);
 
+bool tn_lines_need_wide_index(const tn_lines *lines);
+
 // What a kernel's source depends on.
 typedef struct {
   uint8_t depth, has_wide_index;
