@@ -240,6 +240,7 @@ static int channel_axes_of(tn_fused_id id) {
     case TN_FUSED_CHANNEL_NORM:
     case TN_FUSED_CHANNEL_NORM_GRADIENT: return 1;
     case TN_FUSED_CONV_WEIGHT_GRADIENT:
+    case TN_FUSED_MOMENT:
     case TN_FUSED_CHANNEL_MOMENTS: return 0;
     default: return -1;
   }

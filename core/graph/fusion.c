@@ -171,5 +171,5 @@ tensor_status tn_fuse(tn_node *const *nodes, int32_t count, tn_arena *arena) {
     tn_node *node = nodes[index];
     if (!node->is_dead && node->kind <= TN_NODE_REDUCE) TN_TRY(fuse_into(node, arena));
   }
-  return TENSOR_OK;
+  return tn_fuse_rows(nodes, count, arena);
 }

@@ -28,6 +28,7 @@ typedef struct tn_buffer {
   struct {
     bool is_given, is_result, is_live;
     int32_t reads, next_write, first_write, tried_by, slot;
+    int32_t later_reads;  // those by the nodes that row_fusion.c has passed
     struct tn_buffer *same_as;
   } pass;
 } tn_buffer;

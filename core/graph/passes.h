@@ -11,6 +11,9 @@ tensor_status tn_simplify(tn_node *const *nodes, int32_t count);
 // Takes maps into the programs of the maps and reductions that read them, and into the contractions that they read.
 tensor_status tn_fuse(tn_node *const *nodes, int32_t count, tn_arena *arena);
 
+// Ends that pass: joins reductions and the maps around them into kernels of stages, where their backend has one.
+tensor_status tn_fuse_rows(tn_node *const *nodes, int32_t count, tn_arena *arena);
+
 // Gives each buffer and place of the schedule its slot. Given buffers and results have theirs already.
 tensor_status tn_plan_memory(tn_schedule *schedule);
 

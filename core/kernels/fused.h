@@ -41,6 +41,8 @@ typedef enum {
   TN_FUSED_LINALG,
   TN_FUSED_FFT,
   TN_FUSED_FIR,
+  TN_FUSED_MOMENT,
+  TN_FUSED_STAGES,
   TN_FUSED_COUNT,
 } tn_fused_id;
 
@@ -79,6 +81,8 @@ static inline const char *tn_fused_name(tn_fused_id id) {
       [TN_FUSED_LINALG] = "linalg",
       [TN_FUSED_FFT] = "fft",
       [TN_FUSED_FIR] = "fir",
+      [TN_FUSED_MOMENT] = "moment",
+      [TN_FUSED_STAGES] = "stages",
   };
   return names[id];
 }

@@ -148,7 +148,7 @@ TEST_F(Passes, KeepALongChainWithinItsResult) {
 
 TEST_F(Passes, ShowInTextAndInDot) {
   Tape tape;
-  Compiled compiled(BODY(sum_along(tensor_exp(tensor_add(x[0], x[1])), 1)));
+  Compiled compiled(BODY(sum_along(tensor_view(tensor_exp(tensor_add(x[0], x[1])), DIMS(3, 2)), 0)));
   ASSERT_NE(compiled({leaf(sampled({2, 3})), number(1)})[0], nullptr);
   using testing::HasSubstr;
   std::string text = compiled.graph().text(), dot = compiled.graph().text(true);

@@ -26,6 +26,8 @@
   F(TN_FUSED_CHANNEL_MOMENTS, tn_cuda_channel_norm)         \
   F(TN_FUSED_CHANNEL_NORM, tn_cuda_channel_norm)            \
   F(TN_FUSED_CHANNEL_NORM_GRADIENT, tn_cuda_channel_norm)   \
+  F(TN_FUSED_MOMENT, tn_cuda_moment)                        \
+  F(TN_FUSED_STAGES, tn_cuda_stages)                        \
   F(TN_FUSED_LINALG, tn_cuda_linalg)                        \
   F(TN_FUSED_FFT, tn_cuda_fft)                              \
   F(TN_FUSED_FIR, tn_cuda_fir)

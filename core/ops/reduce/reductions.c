@@ -1,9 +1,11 @@
 // The options of every rule here begin as tn_reduction_options does.
 #include "core/ops/reduce/reductions.h"
 
+#include "core/dispatch/fused_call.h"
 #include "core/dispatch/operands.h"
 #include "core/dispatch/pointwise.h"
 #include "core/dispatch/program.h"
+#include "core/kernels/moment.h"
 
 // For options that the rule has accepted.
 static tn_axis_set reduced_axes(const tn_reduction_options *options, const tn_layout *input) {
@@ -116,8 +118,27 @@ tn_tensor *tn_prod_gradient(const tn_backward_call *call) {
   return x ? gradient : NULL;
 }
 
+static tn_fused_call moment_of(const tn_tensor *x, const tn_tensor *result, const tn_moment_settings *settings) {
+  return (tn_fused_call){TN_FUSED_MOMENT, .inputs = {x}, .outputs = {result}, settings, sizeof *settings};
+}
+
+bool tn_has_moment_kernel(const tn_tensor *x) {
+  tn_fused_call fused = moment_of(x, x, &(tn_moment_settings){0});
+  return x->layout.count && tn_is_inexact(x->dtype) && !tn_is_complex(x->dtype) && tn_fused_suits(&fused);
+}
+
+static tensor_status find_moment(const tn_call *call, tn_moment moment, double divisor, tn_tensor *result) {
+  const tn_tensor *x = call->inputs[0];
+  tn_moment_settings settings = {divisor, reduced_axes(call->options, &x->layout), moment};
+  tn_fused_call fused = moment_of(x, result, &settings);
+  return tn_run_fused(&fused);
+}
+
+// A graph can fuse the sum and the division with the steps around them.
 tensor_status tn_mean_run(const tn_call *call, tn_tensor *result) {
   const tn_tensor *x = call->inputs[0];
+  if (!tn_deferral_now() && tn_has_moment_kernel(x))
+    return find_moment(call, TN_MOMENT_MEAN, (double)reduced_count(call->options, &x->layout), result);
   tn_dtype dtype = tn_is_inexact(x->dtype) ? tn_working_dtype(x->dtype) : TN_F64;
   tn_tensor *sum = tn_temporary(tn_tensor_new(&call->layout, dtype, call->device));
   if (!sum) return TENSOR_ERROR_MEMORY;
@@ -128,6 +149,25 @@ tensor_status tn_mean_run(const tn_call *call, tn_tensor *result) {
 tn_tensor *tn_mean_gradient(const tn_backward_call *call) {
   int64_t count = reduced_count(call->options, call->input_layout);
   return spread(call, tn_divide(tn_widened(call->grad), tn_integer(count)));
+}
+
+tensor_status tn_fused_spread_rule(tn_call *call) { return describe(call, call->inputs[0]->dtype); }
+
+tensor_status tn_fused_spread_run(const tn_call *call, tn_tensor *result) {
+  const tn_fused_spread_options *options = call->options;
+  return find_moment(call, options->is_deviation ? TN_MOMENT_DEVIATION : TN_MOMENT_VARIANCE, options->freedom, result);
+}
+
+tn_tensor *tn_fused_spread_gradient(const tn_backward_call *call) {
+  const tn_fused_spread_options *options = call->options;
+  tn_tensor *x = tn_widened(call->inputs[0]), *factor = tn_multiply(tn_widened(call->grad), tn_integer(2));
+  if (options->is_deviation) {  // equal elements have a gradient of 0
+    tn_tensor *is_zero = tn_equal(call->result, tn_integer(0));
+    tn_tensor *divisor = tn_where(is_zero, tn_integer(1), tn_widened(call->result));
+    factor = tn_where(is_zero, tn_integer(0), tn_divide(tn_widened(call->grad), divisor));
+  }
+  factor = with_kept_axes(call, tn_divide(factor, tn_real_number(options->freedom)));
+  return tn_multiply(tn_subtract(x, tn_mean(x, options->axis, true)), factor);
 }
 
 tensor_status tn_max_run(const tn_call *call, tn_tensor *result) { return reduce(TN_REDUCE_MAX, call, result); }

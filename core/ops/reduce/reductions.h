@@ -7,6 +7,9 @@
 // How many elements go into each result.
 tensor_status tn_reduced_count(const tn_layout *input, tn_list axes, int64_t *count);
 
+// Whether x's device finds a mean or a variance of it in one kernel.
+bool tn_has_moment_kernel(const tn_tensor *x);
+
 // Of a sum or product of x. `wanted` may be TN_NO_DTYPE.
 tn_dtype tn_total_dtype(const tn_tensor *x, tn_dtype wanted);
 

@@ -26,18 +26,12 @@ static tn_tensor *squared_magnitude(tn_tensor *x) {
 }
 
 // In two passes, since the mean of the squares less the square of the mean would cancel.
-static tn_tensor *variance(const tn_call *call) {
+static tn_tensor *variance(const tn_call *call, double freedom) {
   const tn_spread_options *options = call->options;
   tn_tensor *x = tn_for_statistic(call->inputs[0]);
-  int64_t count;
-  if (!x || tn_reduced_count(&x->layout, options->axis, &count) != TENSOR_OK) return NULL;
   tn_tensor *squares = squared_magnitude(tn_subtract(x, tn_mean(x, options->axis, true)));
-  double freedom = (double)count - options->correction;
-  return tn_divide(tn_sum(squares, options->axis, options->keepdims, TN_NO_DTYPE),
-                   tn_real_number(freedom > 0 ? freedom : NAN));
+  return tn_divide(tn_sum(squares, options->axis, options->keepdims, TN_NO_DTYPE), tn_real_number(freedom));
 }
-
-tn_tensor *tn_var_compose(const tn_call *call) { return as_result(call, variance(call)); }
 
 // As in PyTorch, equal elements have a gradient of 0, where that of the square root is infinite.
 static tn_tensor *deviation(const tn_call *call, tn_tensor *squared) {
@@ -46,7 +40,24 @@ static tn_tensor *deviation(const tn_call *call, tn_tensor *squared) {
   return as_result(call, tn_sqrt(squared));
 }
 
-tn_tensor *tn_std_compose(const tn_call *call) { return deviation(call, variance(call)); }
+// A graph fuses the two passes along rows, with each other and with the steps around them.
+static tn_tensor *spread(const tn_call *call, bool is_deviation) {
+  const tn_spread_options *options = call->options;
+  tn_tensor *x = call->inputs[0];
+  tn_axis_set axes;
+  int64_t count;
+  if (tn_axes_resolve(options->axis, x->layout.rank, &axes) || tn_reduced_count(&x->layout, options->axis, &count))
+    return NULL;
+  double freedom = (double)count > options->correction ? (double)count - options->correction : NAN;
+  bool is_along_rows = x->layout.rank > 1 && axes == 1U << (x->layout.rank - 1);
+  if (!(tn_deferral_now() && is_along_rows) && tn_has_moment_kernel(x))
+    return tn_fused_spread(x, options->axis, options->keepdims, freedom, is_deviation);
+  return (is_deviation ? deviation : as_result)(call, variance(call, freedom));
+}
+
+tn_tensor *tn_var_compose(const tn_call *call) { return spread(call, false); }
+
+tn_tensor *tn_std_compose(const tn_call *call) { return spread(call, true); }
 
 // ---- Leaving NaN out ----
 
