@@ -76,6 +76,16 @@ TEST_F(CudaGraphs, ALibraryCallWhoseAddressesNeverComeBackIsLeftOut) {
   EXPECT_EQ(counts[TN_DOUBLE_GRAPH_LAUNCHES], 2);
 }
 
+TEST_F(CudaGraphs, TheKernelsOfAFirstRunAreCompiledAtOnce) {
+  if (tensor_num_threads() < 2) GTEST_SKIP() << "there is one processor";
+  Compiled compiled([](const Tensors &x) -> Tensors {
+    tensor_t *product = tensor_matmul(tensor_sinh(tensor_negative(x[0])), x[0]);
+    return {tensor_cosh(tensor_negative(tensor_matmul(running_sums(product), x[0])))};
+  });
+  tensor_t *x = sampled({2, 2}, 1, TENSOR_C64);
+  EXPECT_GT(counted(TN_DOUBLE_CONCURRENT_COMPILATIONS, [&] { EXPECT_NE(compiled({x})[0], nullptr); }), 0);
+}
+
 TEST_F(CudaGraphs, ALostCaptureCostsOnlyTime) {
   Tensors inputs = {matrix(1), matrix(2), number(2)};
   Compiled at_first(layers), later(layers);

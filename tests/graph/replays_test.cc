@@ -100,6 +100,22 @@ TEST_F(Replays, TrainWithEachNewLearningRate) {
   expect_same(train(true), train(false), 0);
 }
 
+// On a GPU, these are cuDNN's where there is one.
+TEST_F(Replays, ConvolveAndAttendWithNewInputs) {
+  Body body = [](const Tensors &x) -> Tensors {
+    tensor_t *images = tensor_conv2d(x[0], x[1], tensor_none(), DIMS(1), DIMS(1), DIMS(1), 1);
+    tensor_t *heads = tensor_reshape(tensor_tanh(images), DIMS(1, 1, 8, 64));
+    return {tensor_scaled_dot_product_attention(heads, heads, heads, tensor_none(), 0, true, tensor_none(), false,
+                                                nullptr)};
+  };
+  Compiled compiled(body);
+  tensor_t *filters = tensor_multiply(sampled({8, 8, 3, 3}, 1, TENSOR_BF16), number(0.125));
+  for (int run = 0; run < kRuns; run++) {
+    Tensors inputs = {sampled({1, 8, 8, 8}, run + 2, TENSOR_BF16), filters};
+    EXPECT_TRUE(holds(compiled(inputs)[0], read(body(inputs)[0]), 0.02)) << run;
+  }
+}
+
 TEST_F(Replays, KeepTheirOrderAroundTransfersAndSolvers) {
   Body body = [](const Tensors &x) -> Tensors {
     tensor_t *on_cpu = tensor_negative(tensor_to_device(running_sums(running_sums(x[0])), TENSOR_CPU));

@@ -14,6 +14,7 @@ typedef enum {                 // NOLINT(performance-enum-size): this is C
   TN_DOUBLE_ALLOCATIONS,       // cuMemAlloc calls that succeeded
   TN_DOUBLE_FREES,             // cuMemFree calls that succeeded
   TN_DOUBLE_COMPILATIONS,
+  TN_DOUBLE_CONCURRENT_COMPILATIONS,  // those that began during another
   TN_DOUBLE_GEMMS,
   TN_DOUBLE_CONTEXT_PUSHES,
   TN_DOUBLE_BYTES_ALLOCATED,  // now, on all devices

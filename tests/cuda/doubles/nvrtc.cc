@@ -2,6 +2,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <set>
 
@@ -130,7 +131,9 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
     return NVRTC_ERROR_INVALID_OPTION;
   }
 
+  static std::atomic<int> running = 0;
   count(TN_DOUBLE_COMPILATIONS);
+  count(TN_DOUBLE_CONCURRENT_COMPILATIONS, running++ > 0);
   auto empty_kernel = [] {
     static const Compilation once =
         compile_for_host("__global__ void nothing(char) {}", "nothing.cu", kArchitectures[0]);
@@ -138,6 +141,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
   };
   Compilation compilation =
       runs_nothing() ? empty_kernel() : compile_for_host(program->source, program->name, target.architecture);
+  running--;
   program->log = compilation.log + '\0';
   if (compilation.library.empty()) return NVRTC_ERROR_COMPILATION;
   program->ptx = Image{true, target.architecture, compilation.library}.encode();
