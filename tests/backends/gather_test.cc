@@ -115,4 +115,29 @@ TEST_F(Gather, AddsEveryValueInEveryDtype) {
   }
 }
 
+// The runs of equal positions begin and end anywhere among a GPU's chunks.
+TEST_F(Gather, AddsRowsHoweverOftenEachIsChosenAndRoundsOnce) {
+  int round = 0;
+  for (tensor_dtype_t dtype : {TENSOR_BF16, TENSOR_F32}) {
+    for (auto [rows, count] : {std::pair{1, 700}, {3, 64}, {40, 333}, {900, 17}, {5, 16}, {70, 2500}}) {
+      Scope scope;
+      const int64_t width = round % 3 ? 16 : 11;
+      const Array positions = tabulate({1, count, 1}, [&, size = rows](const Shape &) -> Real {
+        return static_cast<int>(random() % (2 * size)) - size;
+      });
+      tensor_t *table =
+          round++ % 3 == 2 ? draw_view({rows, width}, dtype, false) : make(sample({rows, width}, dtype, 1), dtype);
+      const Array given = sample({count, width}, dtype, round);
+      Array expected = read(table);
+      for (int64_t i = 0; i < count * width; i++) {
+        const int64_t row = (static_cast<int64_t>(positions.values[i / width].real()) + rows) % rows;
+        expected.values[row * width + i % width] += given.values[i];
+      }
+      for (Value &sum : expected.values) sum = as_dtype(sum, dtype);
+      ASSERT_OK(tensor_put_at_into(table, table, make(positions, TENSOR_I64), make(given, dtype), true));
+      ASSERT_TRUE(holds(table, expected)) << describe(table) << " at " << count;
+    }
+  }
+}
+
 }  // namespace

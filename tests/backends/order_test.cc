@@ -158,6 +158,41 @@ TEST_F(Order, GivesAnyNumberOfTheFirstPositionsOfLongLines) {
   }
 }
 
+// On a GPU these take a radix sort, whose blocks add up the counts of few parts of a line and scan those of many.
+TEST_F(Order, SortsLongLinesStably) {
+  const std::tuple<tensor_dtype_t, Shape, int, int> cases[] = {{TENSOR_F32, {66001}, 0, 7},
+                                                               {TENSOR_BF16, {8200, 3}, 0, 6},
+                                                               {TENSOR_I16, {2, 9000}, 1, 4},
+                                                               {TENSOR_I8, {140001}, 0, 6}};
+  bool descending = false;
+  for (const auto &[dtype, shape, axis, pattern] : cases) {
+    Scope scope;
+    descending = !descending;
+    Array keys = draw_keys(pattern, count_of(shape), dtype);
+    keys.shape = shape;
+    tensor_t *x = draw_holding(keys, dtype), *positions = tensor_argsort(x, axis, descending);
+    ASSERT_TRUE(holds(positions, first_positions(keys, axis, shape[axis], descending))) << describe(x);
+    ASSERT_TRUE(holds_signed(tensor_sort(x, axis, descending), read(tensor_take_along_axis(x, positions, axis))))
+        << describe(x);
+  }
+}
+
+// And these, which are many, the leaders of groups.
+TEST_F(Order, GivesAFewFirstPositionsAmongManyElements) {
+  const std::tuple<tensor_dtype_t, Shape, int, int, int64_t> cases[] = {
+      {TENSOR_F32, {2, 262147}, 1, 6, 50}, {TENSOR_I64, {175003, 3}, 0, 3, 7}, {TENSOR_F16, {530001}, 0, 7, 600}};
+  bool descending = false;
+  for (const auto &[dtype, shape, axis, pattern, count] : cases) {
+    Scope scope;
+    descending = !descending;
+    Array keys = draw_keys(pattern, count_of(shape), dtype);
+    keys.shape = shape;
+    ASSERT_TRUE(holds(tensor_argtopk(make(keys, dtype), count, axis, descending),
+                      first_positions(keys, axis, count, descending)))
+        << tensor_dtype_name(dtype);
+  }
+}
+
 TEST_F(Order, FindsWhereAnyKeysBelong) {
   for (tensor_dtype_t dtype : dtypes) {
     for (int pattern = 0; pattern < patterns; pattern++) {
@@ -191,6 +226,26 @@ TEST_F(Order, LocatesAnyShareOfTruths) {
     });
     tensor_t *x = draw_holding(array, TENSOR_F32);
     ASSERT_TRUE(holds(tensor_argwhere(x), found)) << describe(x);
+  }
+}
+
+TEST_F(Order, AMaskTakesAnyShareOfAnyDtype) {
+  int round = 0;
+  for (tensor_dtype_t dtype : {TENSOR_I8, TENSOR_BF16, TENSOR_F32, TENSOR_C128}) {
+    for (unsigned per_thousand : {0, 3, 600, 1000}) {
+      Scope scope;
+      const int64_t count = one_of<int64_t>({1, 17, 4096, 9001}) + (round++ == 10 ? 200000 : 0), skipped = random() % 2;
+      Array values = sample({count}, dtype, round), truths = values;
+      std::vector<Value> expected;
+      for (int64_t i = 0; i < count; i++) {
+        truths.values[i] = random() % 1000 < per_thousand;
+        if (truths.values[i] != Real{0} && i >= skipped) expected.push_back(values.values[i]);
+      }
+      const tensor_t *mask = tensor_slice(make(truths, TENSOR_BOOL), 0, skipped, count, 1);
+      tensor_t *x = tensor_slice(make(values, dtype), 0, skipped, count, 1);
+      ASSERT_TRUE(holds_values(tensor_index_take(x, Shape{TENSOR_INDEX_ARRAY, 0, 0, 0}.data(), 1, &mask, 1), expected))
+          << describe(x) << " at " << per_thousand;
+    }
   }
 }
 

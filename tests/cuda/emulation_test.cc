@@ -88,6 +88,8 @@ TEST_F(Emulated, AStepOrClippingTakesNoMoreLaunchesForMoreParameters) {
     EXPECT_EQ(counted(TN_DOUBLE_LAUNCHES, step), 4) << "two for each dtype";
     EXPECT_EQ(counted(TN_DOUBLE_SYNCHRONIZATIONS, step), 0);
     int64_t launches = counted(TN_DOUBLE_LAUNCHES, [&] {
+      EXPECT_NE(tensor_clip_grad_norm(LIST(parameters), 1, 2), nullptr);
+      EXPECT_OK(tensor_clip_grad_value(LIST(parameters), 1));
       EXPECT_OK(tensor_optimizer_zero_grad(optimizer));
     });
     tensor_optimizer_release(optimizer);

@@ -109,6 +109,8 @@ TEST_F(Fault, NoValueLeavesTheDeviceBeforeTheReport) {
         return !tensor_checkpoint_save(path.c_str(), nullptr, nullptr, 0, &run.optimizer, 1, nullptr, nullptr, 0);
       },
       [&] { return tensor_to_device(values, TENSOR_CPU) != nullptr; },
+      [&] { return exported(device(), false); },
+      [&] { return exported(device(), true); },
       [&] { return exported(TENSOR_CPU, true); },
   };
   for (const auto &leaves : ways) {

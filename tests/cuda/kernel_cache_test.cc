@@ -141,6 +141,8 @@ TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
     tensor_optimizer_t *optimizer = tensor_optimizer_create(dtype == TENSOR_F64 ? "rmsprop" : "adamw");
     EXPECT_EQ(tensor_optimizer_add_group(optimizer, &parameter, 1), 0);
     EXPECT_OK(tensor_set_grad(parameter, tensor_exp(parameter)));
+    EXPECT_NE(tensor_clip_grad_norm(&parameter, 1, 1, dtype == TENSOR_F64 ? 3 : 2), nullptr);
+    EXPECT_OK(tensor_clip_grad_value(&parameter, 1, 1));
     EXPECT_OK(tensor_optimizer_step(optimizer));
     tensor_optimizer_release(optimizer);
   }
@@ -171,6 +173,9 @@ TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
                            "key_of tn_key_f64",
                            "is_right",
                            "\n#define HAS_MASTER 1",
+                           "tenuto_coefficients",
+                           "\n#define HAS_UNIT 1",
+                           "\n#define SCALES",
                            "unpack(blocks",
                            "unpack((const Block",
                            "REDUCED_OPERANDS = 3",
@@ -202,6 +207,21 @@ TEST_F(KernelCache, HoldsRowKernelsThatTheRealNvrtcCompiles) {
                            "tenuto_rope_table", "tenuto_dropout", "IS_WIDE = 1", "IS_RAGGED = 1", "IS_ACROSS = 1"}) {
     EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
   }
+}
+
+TEST_F(KernelCache, HoldsSourcesThatSortAndSelectThatTheRealNvrtcCompiles) {
+  tensor_t *many = tensor_ones(DIMS(1 << 19), TENSOR_U16, tensor_cuda(1)), *line = tensor_slice(many, 0, 0, 70000, 1);
+  const tensor_t *mask = tensor_astype(line, TENSOR_BOOL);
+  tensor_t *table = tensor_ones(DIMS(20, 8), TENSOR_F16, tensor_cuda(1));
+  EXPECT_TRUE(tensor_argtopk(many, 3, 0, true) && tensor_argsort(mask, 0, false) && tensor_argwhere(mask) &&
+              tensor_index_take(line, Shape{TENSOR_INDEX_ARRAY, 0, 0, 0}.data(), 1, &mask, 1) &&
+              tensor_put_at(table, tensor_ones(DIMS(1, 20, 1), TENSOR_I64, tensor_cuda(1)), table, true))
+      << tensor_last_error();
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  std::string sources = compile_all_in(folder);
+  for (const char *name :
+       {"COUNTS", "SCANS", "MOVES", "LEADERS", "MEMBERS", "LOCATES", "TAKES", "KEYS", "SUMS", "JOINS"})
+    EXPECT_NE(sources.find(std::string("\n#define ") + name), std::string::npos) << name;
 }
 
 // A kernel has only the scalar functions that it uses, so this one is given them all.

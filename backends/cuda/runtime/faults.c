@@ -40,6 +40,11 @@ bool tn_is_fault_raised(const tn_gpu *gpu) {
 }
 
 tensor_status tn_wait_and_report(tn_gpu *gpu) {
+  // With the lock free, no launch is under way, so this wait covers every kernel that may raise one.
+  if (gpu->fault && pthread_mutex_trylock(&gpu->lock) == 0) {
+    gpu->fault->may_be_raised = false;
+    pthread_mutex_unlock(&gpu->lock);
+  }
   TN_TRY(TN_DRIVER(cuStreamSynchronize, gpu->own_stream));
   fault *record = gpu->fault;
   if (!record || !record->size) return TENSOR_OK;

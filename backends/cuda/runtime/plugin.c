@@ -2,6 +2,7 @@
 #include "core/kernels/plugin.h"
 
 #include "backends/cuda/runtime/allocator.h"
+#include "backends/cuda/runtime/faults.h"
 #include "backends/cuda/runtime/primitives.h"
 
 static tensor_status start(tensor_device_t device) { return tn_gpu_of(device) ? TENSOR_OK : tn_failure(); }
@@ -14,7 +15,7 @@ static void *stream(tensor_device_t device) {
 static tensor_status make_wait(tensor_device_t device, void *other) {
   tn_gpu *gpu = tn_enter(device);
   if (!gpu) return tn_failure();
-  tensor_status status = TN_DRIVER(cuEventRecord, gpu->reached, gpu->own_stream);
+  tensor_status status = tn_report_before_export(gpu) ?: TN_DRIVER(cuEventRecord, gpu->reached, gpu->own_stream);
   return tn_leave(gpu, status == TENSOR_OK ? TN_DRIVER(cuStreamWaitEvent, other, gpu->reached, 0) : status);
 }
 
@@ -47,6 +48,7 @@ __attribute__((visibility("default"))) const tn_backend *tenuto_backend(uint64_t
       .scan = tn_cuda_scan,
       .sort = tn_cuda_sort,
       .search = tn_cuda_search,
+      .locate = tn_cuda_locate,
       .gather = tn_cuda_gather,
       .scatter = tn_cuda_scatter,
       .random = tn_cuda_random,

@@ -13,6 +13,7 @@ tensor_status tn_cuda_scan(tn_reduction reduction, const tn_tensor *input, int a
 tensor_status tn_cuda_sort(const tn_tensor *input, int axis, bool descending, const tn_tensor *positions);
 tensor_status tn_cuda_search(const tn_tensor *sorted, const tn_tensor *values, bool is_right,
                              const tn_tensor *positions);
+tensor_status tn_cuda_locate(const tn_tensor *truths, const tn_tensor *coordinates);
 tensor_status tn_cuda_gather(const tn_tensor *table, const tn_tensor *coordinates, const tn_tensor *output);
 tensor_status tn_cuda_scatter(const tn_tensor *table, const tn_tensor *coordinates, const tn_tensor *values,
                               bool accumulates);

@@ -17,8 +17,8 @@ extern const tn_function_source tn_scalar_sources[];
 extern const int tn_scalar_source_count;
 
 // Generated, from the files of kernels/ and the operation table.
-extern const char tn_loops_source[], tn_map_source[], tn_reduce_source[], tn_scan_source[], tn_sort_source[],
-    tn_search_source[], tn_gather_source[], tn_random_source[];
+extern const char tn_loops_source[], tn_map_source[], tn_reduce_source[], tn_scan_source[], tn_search_source[],
+    tn_gather_source[], tn_random_source[];
 extern const char *const tn_type_names[TN_DTYPE_COUNT], *const tn_suffixes[TN_DTYPE_COUNT];
 extern const tn_function_source tn_op_sources[TN_ELEMENTWISE_COUNT][TN_DTYPE_COUNT];
 extern const tn_function_source tn_cast_sources[TN_DTYPE_COUNT][TN_DTYPE_COUNT];

@@ -1,11 +1,13 @@
 // An index with arrays is a view, by its other items, and then a choice of that view's slices.
 #include "core/base/arithmetic.h"
+#include "core/dispatch/fused_call.h"
 #include "core/dispatch/operands.h"
 #include "core/graph/runtime_views.h"
 #include "core/ops/index/assignment.h"
 #include "core/ops/index/gather.h"
 #include "core/ops/index/slicing.h"
 #include "core/quant/quantized.h"
+#include "core/tape/locks.h"
 
 // A mask stands for as many items as it has axes.
 enum { MOST_ITEMS = 3 * TENSOR_MAX_RANK + 1 };
@@ -133,11 +135,32 @@ static bool are_runtime_positions(tn_tensors arrays) {
   return tn_trace_now();
 }
 
+// A mask of all the axes needs no coordinates, unless a gradient does.
+static bool can_compress(tn_tensor *x, const tn_tensor *mask) {
+  return mask->dtype == TN_BOOL && mask->layout.rank && tn_same_shape(&x->layout, &mask->layout) &&
+         tn_device(mask) == tn_device(x) && !x->is_conjugated && !tn_deferral_now() &&
+         tn_fused_suits(&(tn_fused_call){TN_FUSED_COMPRESS, .inputs = {x, mask}, .outputs = {x}}) && !tn_is_recorded(x);
+}
+
+static tn_tensor *compressed(tn_tensor *x, tn_tensor *mask) {
+  tn_locks locks = {.read = {(tn_tensor *[]){x, mask}, 2}};
+  if (tn_locks_take(&locks) != TENSOR_OK) return NULL;
+  int64_t count = 0;
+  tensor_status status = tn_value_of(tn_sum(mask, TN_ALL_AXES, false, TN_I64), TN_I64, &count);
+  tn_tensor *result = status == TENSOR_OK ? tn_empty(TN_LIST(count), x->dtype, tn_device(x)) : NULL;
+  if (result && count)
+    status = tn_run_fused(&(tn_fused_call){TN_FUSED_COMPRESS, .inputs = {x, mask}, .outputs = {result}});
+  tn_locks_return(&locks);
+  return status == TENSOR_OK ? result : NULL;
+}
+
 tn_tensor *tn_index_take_compose(const tn_call *call) {
   const tn_index_take_options *options = call->options;
   subscript self;
   if (take_view(&self, call->inputs[0], options->items, options->arrays) != TENSOR_OK) return NULL;
   if (options->arrays.length == 0) return self.view;
+  if (options->arrays.length == 1 && can_compress(self.view, options->arrays.items[0]))
+    return compressed(self.view, options->arrays.items[0]);
   tn_selection chosen = select_by(&self, options->arrays);
   if (are_runtime_positions(options->arrays)) return tn_runtime_view(tn_trace_now(), chosen.table, chosen.coordinates);
   return tn_take_at(chosen.table, chosen.coordinates);

@@ -1,6 +1,7 @@
 // Every way of choosing elements by a tensor comes down to take_at and put_at, on views.
 #include "core/ops/index/gather.h"
 
+#include "core/dispatch/fused_call.h"
 #include "core/dispatch/operands.h"
 #include "core/dispatch/pointwise.h"
 #include "core/dispatch/program.h"
@@ -51,13 +52,32 @@ tensor_status tn_take_at_run(const tn_call *call, tn_tensor *result) {
   return coordinates ? tn_backend_of(call->device)->gather(call->inputs[0], coordinates, result) : tn_failure();
 }
 
+// Whether the coordinates choose whole rows of a matrix, to which the device has a kernel to add the values.
+static bool adds_rows(const tn_layout *table, const tn_tensor *coordinates, const tn_tensor *values) {
+  enum { SHORTEST_ROW = 8 };  // that is worth sorting its position for
+  const int row_rank = table->rank - 1, rank = coordinates->layout.rank;
+  const tn_fused_call fused = {TN_FUSED_ADD_ROWS, true, .inputs = {coordinates, values}, .outputs = {values}};
+  bool adds = !values->is_number && tn_dtype_level(values->dtype) == 2 && tn_fused_suits(&fused) &&
+              coordinate_count(coordinates) == 1 && rank > row_rank && table->count &&
+              table->count / table->axes[0].size >= SHORTEST_ROW && (row_rank == 1 || tn_layout_is_row_major(table));
+  for (int axis = rank - row_rank; adds && axis < rank; axis++) adds = tn_size(coordinates, axis) == 1;
+  return adds;
+}
+
+static tensor_status add_rows(tn_tensor *table, tn_tensor *coordinates, tn_tensor *values) {
+  const tn_tensor *positions = tn_flattened(coordinates), *matrix = tn_reshape(table, TN_LIST(tn_size(table, 0), -1));
+  const tn_tensor *rows = tn_reshape(values, TN_LIST(coordinates->layout.count, -1));
+  if (!positions || !matrix || !rows) return tn_failure();
+  return tn_run_fused(&(tn_fused_call){TN_FUSED_ADD_ROWS, true, .inputs = {positions, rows}, .outputs = {matrix}});
+}
+
 // Laid out like the input, which is mostly a view, so that it reaches the base with no copy.
 tn_tensor *tn_take_at_gradient(const tn_backward_call *call) {
-  tn_tensor *grad = tn_widened(call->grad);
-  if (!grad) return NULL;
   tn_layout layout;
   tn_layout_copy(&layout, call->input_layout);
   tn_layout_order_like(&layout, call->input_layout);
+  tn_tensor *grad = adds_rows(&layout, call->inputs[1], call->grad) ? call->grad : tn_widened(call->grad);
+  if (!grad) return NULL;
   tn_tensor *sum = tn_temporary(tn_tensor_new(&layout, grad->dtype, tn_device(grad)));
   if (!sum || tn_fill_with(sum, 0) != TENSOR_OK) return NULL;
   return tn_put_at_into(sum, sum, call->inputs[1], grad, true) == TENSOR_OK ? sum : NULL;
@@ -84,11 +104,14 @@ tensor_status tn_put_at_run(const tn_call *call, tn_tensor *result) {
   if (chosen.count == 0) return TENSOR_OK;
   TN_TRY(tn_check_assignable(call->inputs[2], result->dtype));
   tn_shape shape = tn_shape_of(&chosen);
-  tn_tensor *table = accumulates ? tn_widened(result) : result,
+  const bool is_by_rows = accumulates && call->inputs[2]->dtype == result->dtype &&
+                          adds_rows(&result->layout, call->inputs[1], call->inputs[2]);
+  tn_tensor *table = accumulates && !is_by_rows ? tn_widened(result) : result,
             *coordinates = tn_as_positions(call->inputs[1], call->device);
   if (!table || !coordinates) return tn_failure();
   tn_tensor *values = tn_broadcast_to(tn_converted(call->inputs[2], table->dtype, call->device), tn_sizes(&shape));
   if (!values) return tn_failure();
+  if (is_by_rows) return add_rows(table, coordinates, values);
   TN_TRY(tn_backend_of(call->device)->scatter(table, coordinates, values, accumulates));
   return table == result ? TENSOR_OK : tn_copy_into(result, table);
 }

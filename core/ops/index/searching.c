@@ -46,19 +46,6 @@ tn_tensor *tn_isin_compose(const tn_call *call) {
   return (inverts ? tn_not_equal : tn_equal)(x, nearest);
 }
 
-// The nth true element is where the running count passes n.
-static tensor_status locate_by_counting(tn_tensor *truths, tn_tensor *coordinates) {
-  tn_tensor *counts = tn_cumulative_sum(truths, TENSOR_NO_AXIS, false, TN_I64);
-  tn_tensor *wanted = tn_counting(tn_size(coordinates, 1), tn_device(truths));
-  tn_tensor *places = tn_searchsorted(counts, wanted, TN_SEARCHSORTED_SIDE_RIGHT, &tn_absent);
-  for (int axis = truths->layout.rank - 1; axis > 0; axis--) {
-    tn_tensor *size = tn_integer(tn_size(truths, axis));
-    TN_TRY(tn_remainder_into(tn_select(coordinates, 0, axis), places, size));
-    TN_TRY(tn_floor_divide_into(places, places, size));
-  }
-  return tn_copy_into(tn_select(coordinates, 0, 0), places);
-}
-
 // The truths are a copy, which no other thread can change between their count and their search.
 tn_tensor *tn_argwhere_compose(const tn_call *call) {
   const tn_backend *backend = tn_backend_of(call->device);
@@ -69,10 +56,7 @@ tn_tensor *tn_argwhere_compose(const tn_call *call) {
     return NULL;
   }
   tn_tensor *coordinates = tn_empty(TN_LIST(x->layout.rank, count), TN_I64, call->device);
-  if (coordinates && coordinates->layout.count) {
-    if ((backend->locate ? backend->locate(truths, coordinates) : locate_by_counting(truths, coordinates)) != TENSOR_OK)
-      return NULL;
-  }
+  if (coordinates && coordinates->layout.count && backend->locate(truths, coordinates) != TENSOR_OK) return NULL;
   return tn_matrix_transpose(coordinates);
 }
 

@@ -47,24 +47,29 @@ tensor_status tn_sorted_values_rule(tn_call *call) {
   return TENSOR_OK;
 }
 
+static tn_fused_call sort_into(const tn_tensor *result, const tn_tensor *x, const tn_sort_settings *settings) {
+  return (tn_fused_call){TN_FUSED_SORT, .inputs = {x}, .outputs = {result}, settings, sizeof *settings};
+}
+
 tensor_status tn_sorted_values_run(const tn_call *call, tn_tensor *result) {
   const tn_sorted_values_options *options = call->options;
-  int axis;
-  tn_tensor *x = tn_along(call->inputs[0], options->axis, &axis);
+  tn_sort_settings settings = {.descending = options->descending};
+  tn_tensor *x = tn_along(call->inputs[0], options->axis, &settings.axis);
   if (!x) return tn_failure();
-  tn_sort_settings settings = {axis, options->descending};
-  tn_fused_call fused = {TN_FUSED_SORT, .inputs = {x}, .outputs = {result}, &settings, sizeof settings};
+  const tn_fused_call fused = sort_into(result, x, &settings);
   return tn_fused_suits(&fused) ? tn_run_fused(&fused)
-                                : tn_copy_into(result, sorted_by_positions(x, axis, options->descending));
+                                : tn_copy_into(result, sorted_by_positions(x, settings.axis, options->descending));
 }
 
 // With no gradient to find, the positions are not needed.
 tn_tensor *tn_sort_compose(const tn_call *call) {
   const tn_sort_options *options = call->options;
   tn_tensor *x = call->inputs[0];
-  if (x->is_number || tn_is_recorded(x) || call->device != TENSOR_CPU)
-    return sorted_by_positions(x, options->axis, options->descending);
-  return tn_sorted_values(x, options->axis, options->descending);
+  if (x->is_number || tn_is_recorded(x)) return sorted_by_positions(x, options->axis, options->descending);
+  tn_sort_settings settings = {.descending = options->descending};
+  if (tn_check_dtype(call->op, x->dtype) != TENSOR_OK || !tn_along(x, options->axis, &settings.axis)) return NULL;
+  const tn_fused_call fused = sort_into(x, x, &settings);
+  return (tn_fused_suits(&fused) ? tn_sorted_values : sorted_by_positions)(x, options->axis, options->descending);
 }
 
 tensor_status tn_argtopk_rule(tn_call *call) {

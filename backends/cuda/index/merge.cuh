@@ -3,30 +3,18 @@
 //   NARROW, if a key and a position fit in 64 bits
 //
 // A pass turns each `span` of a line into a sorted run, of which it keeps the first entries. It either sorts a tile,
-// or merges two runs of the pass before. No two entries are equal, so their order is the stable one.
+// or merges two runs of the pass before.
+#include "backends/cuda/index/entries.cuh"
 #include "backends/cuda/runtime/lines.cuh"
 #include "core/scalar/order.h"
 
 struct Arguments {
   int64_t reads_entries, writes_entries;  // or else it reads the input, and writes positions
+  int64_t writes_values;                  // in place of the positions, if this is the only pass
   int64_t span, spans, kept;
   uint64_t flipped;  // the bits of a key, for a descending order
   Lines lines;
 };
-
-#ifdef NARROW
-typedef uint64_t Entry;
-TN_SCALAR Entry entry_of(uint64_t key, uint64_t position) { return key << 32 | position; }
-TN_SCALAR int64_t position_of(Entry entry) { return (uint32_t)entry; }
-TN_SCALAR bool precedes(Entry a, Entry b) { return a < b; }
-#else
-struct __align__(16) Entry {
-  uint64_t key, position;
-};
-TN_SCALAR Entry entry_of(uint64_t key, uint64_t position) { return {key, position}; }
-TN_SCALAR int64_t position_of(Entry entry) { return entry.position; }
-TN_SCALAR bool precedes(Entry a, Entry b) { return (a.key < b.key) | ((a.key == b.key) & (a.position < b.position)); }
-#endif
 
 TN_SCALAR Entry beyond_all() { return entry_of(~0ULL, ~0ULL); }
 
@@ -34,9 +22,15 @@ TN_SCALAR void store(const Arguments &arguments, Index line, Index element, Entr
   char *address = arguments.lines.address(OUTPUT, line, element);
   if (arguments.writes_entries) {
     *(Entry *)address = entry;
-  } else {
-    *(int64_t *)address = position_of(entry);
+    return;
   }
+#ifndef MERGES
+  if (arguments.writes_values) {
+    *(Input *)address = *(const Input *)arguments.lines.address(INPUT, line, (Index)position_of(entry));
+    return;
+  }
+#endif
+  *(int64_t *)address = position_of(entry);
 }
 
 // The places of two sorted runs.
@@ -81,7 +75,7 @@ TN_SCALAR void merge_slots(const Entry *tile, Runs<int> runs, int skipped, Entry
 #ifdef MERGES
 
 // A block gives one tile of a merged run, from just the entries that go into it.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_sort(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_merge(const Arguments arguments) {
   constexpr int PROBES = 8;
   __shared__ Entry tile[PADDED_TILE];
   __shared__ Runs<Index> rests[2];  // of the runs, before and after the tile
@@ -156,7 +150,7 @@ TN_SCALAR void sort_slots(Entry *tile, int width, int kept) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_sort(const Arguments arguments) {
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_sort_tile(const Arguments arguments) {
   __shared__ Entry tile[PADDED_TILE];
   const Lines &lines = arguments.lines;
   Index bands = lines.bands();
