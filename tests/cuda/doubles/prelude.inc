@@ -83,8 +83,13 @@ inline float __logf(float x) { return logf(x); }
 inline float __frcp_rn(float x) { return 1 / x; }
 // The hardware's reciprocal of a very large divisor is 0.
 inline float __fdividef(float a, float b) { return fabsf(b) > 0x1p126f ? a * copysignf(0, b) : a / b; }
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+// The builtin would call libgcc, which a program in C has not loaded.
+inline int __popcll(unsigned long long x) {
+  int count = 0;
+  for (; x; x &= x - 1) count++;
+  return count;
+}
+inline int __popc(unsigned x) { return __popcll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __dp4a(int a, int b, int sum) {
