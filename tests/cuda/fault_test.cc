@@ -84,6 +84,22 @@ TEST_F(Fault, TrainingGoesOnAsIfNoStepHadBeenAskedForUntilTheReport) {
   }
 }
 
+TEST_F(Fault, ItFollowsValuesToAnotherGpuAndIsReportedOnce) {
+  if (tensor_cuda_device_count() < 2) GTEST_SKIP() << "there is one GPU";
+  Loss elsewhere = [](tensor_t *w, tensor_t *at) {
+    return tensor_take(tensor_to_device(w, tensor_cuda(1)), tensor_to_device(at, tensor_cuda(1)), 0);
+  };
+  for (int reporter : {0, 1}) {
+    Learner spoilt("adamw", elsewhere, false), clean("adamw", elsewhere, false);
+    ASSERT_TRUE(spoilt.step(99) && spoilt.step(2)) << tensor_last_error();
+    EXPECT_TRUE(fails(tensor_synchronize(tensor_cuda(reporter)), TENSOR_ERROR_INDEX, "position 99"));
+    ASSERT_TRUE(spoilt.step(2) && clean.step(2)) << tensor_last_error();
+    EXPECT_OK(tensor_synchronize(tensor_cuda(1)));
+    EXPECT_TRUE(holds(spoilt.weight, read(clean.weight)));
+    EXPECT_FALSE(holds(clean.weight, sample({3, 16}, TENSOR_F32, 1)));
+  }
+}
+
 TEST_F(Fault, AGatherGivesZeroForIt) {
   tensor_t *rows = tensor_embedding(vector({1, 2, -1}, TENSOR_I64), make({{2, 2}, {1, 2, 3, 4}}), TENSOR_NO_BOUND);
   EXPECT_TRUE(fails(tensor_synchronize(device()), TENSOR_ERROR_INDEX, "out of range for an axis of size 2"));

@@ -3,13 +3,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "backends/cuda/runtime/launch.h"
 #include "backends/cuda/runtime/recording.h"
+
+extern const char tn_inherited_fault_source[];
 
 // It begins like Fault of faults.cuh.
 typedef struct tn_fault {
   _Atomic(int64_t) position, size;
+  _Atomic(struct tn_fault *) origin;
   bool may_be_raised;  // under the device's lock
 } fault;
+
+// The GPUs that may share a fault, by ordinal.
+static _Atomic(uint64_t) sharers;
 
 fault *tn_fault_to_read(tn_gpu *gpu) {
   fault *record = gpu->fault;
@@ -25,6 +32,33 @@ fault *tn_fault_to_raise(tn_gpu *gpu) {
   if (record) record->may_be_raised = true;
   if (record && tn_recording) tn_recording->may_fault = true;
   return record;
+}
+
+static void write_source(const void *nothing, tn_string *source) {
+  (void)nothing;
+  tn_print_prelude(source, false);
+  tn_print(source, "%s", tn_inherited_fault_source);
+}
+
+tensor_status tn_inherit_fault(tn_gpu *gpu, const tn_gpu *source) {
+  if (!source->fault) return TENSOR_OK;
+  fault *records[] = {tn_fault_to_raise(gpu), source->fault};
+  if (!records[0]) return tn_failure();
+  sharers |= 1ULL << gpu->ordinal | 1ULL << source->ordinal;
+  return tn_launch_shaped(gpu, (tn_kernel){write_source, "", 0}, (tn_launch_shape){{1}, 1, 0}, (const void *)records,
+                          sizeof records);
+}
+
+// All are waited for first, since one may be about to inherit the fault from another.
+static void clear_everywhere(const fault *origin) {
+  const uint64_t all = sharers;
+  for (uint64_t left = all; left; left &= left - 1) tn_cuda_wait(1 + __builtin_ctzll(left));
+  for (uint64_t left = all; left; left &= left - 1) {
+    fault *record = tn_gpu_of(1 + __builtin_ctzll(left))->fault, *its_origin = record->origin;
+    if ((its_origin ?: record) != origin) continue;
+    record->origin = NULL;
+    record->size = 0;
+  }
 }
 
 tensor_status tn_report_before_export(tn_gpu *gpu) {
@@ -50,6 +84,10 @@ tensor_status tn_wait_and_report(tn_gpu *gpu) {
   if (!record || !record->size) return TENSOR_OK;
   int64_t position = record->position, size = atomic_exchange(&record->size, 0);
   if (!size) return TENSOR_OK;  // another thread has taken it
+  if (sharers >> gpu->ordinal & 1) {
+    const fault *origin = record->origin;
+    clear_everywhere(origin ?: record);
+  }
   // The core puts the largest position in place of a negative class number, and of one too large for int64.
   char subject[32] = "a position";
   if (position != INT64_MAX) (void)snprintf(subject, sizeof subject, "position %" PRId64, position);

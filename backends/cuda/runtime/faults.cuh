@@ -5,6 +5,7 @@
 // It lies in the host's memory, so each access is slow. A size is never 0, and that stands for no fault.
 struct Fault {
   volatile int64_t position, size;
+  Fault *volatile origin;  // if it came from another GPU
 
   TN_SCALAR bool is_raised() const { return size != 0; }
 

@@ -6,13 +6,17 @@
 
 #include "backends/cuda/runtime/device.h"
 
-// These three are for a device that has been entered.
+// These four are for a device that has been entered.
 
 // The Fault of faults.cuh, for a kernel that only looks at it. NULL with the error set.
 struct tn_fault *tn_fault_to_read(tn_gpu *gpu);
 
 // The same, for each launch of a kernel that may raise it.
 struct tn_fault *tn_fault_to_raise(tn_gpu *gpu);
+
+// For values that come from another GPU, whose stream this one's has waited for. A step here then skips itself too, and
+// one report, on either GPU, serves for both.
+tensor_status tn_inherit_fault(tn_gpu *gpu, const tn_gpu *source);
 
 // For values that leave by another way than a download. It waits only if such a kernel may still be queued.
 tensor_status tn_report_before_export(tn_gpu *gpu);

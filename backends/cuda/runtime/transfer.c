@@ -112,8 +112,9 @@ static tensor_status between_gpus(const tn_tensor *to, const tn_tensor *from, si
   tn_gpu *source = tn_gpu_of(tn_device(from)), *target = source ? tn_enter(tn_device(to)) : NULL;
   if (!target) return tn_failure();
   ask_for_peer_access(target, source);
-  TN_TRY(tn_leave(target, TN_DRIVER(cuMemcpyPeerAsync, (CUdeviceptr)tn_data(to), target->context,
-                                    (CUdeviceptr)tn_data(from), source->context, bytes, target->own_stream)));
+  TN_TRY(tn_leave(target, tn_inherit_fault(target, source)
+                              ?: TN_DRIVER(cuMemcpyPeerAsync, (CUdeviceptr)tn_data(to), target->context,
+                                           (CUdeviceptr)tn_data(from), source->context, bytes, target->own_stream)));
   // The source must not be written to or reused before the copy has read it.
   return order_after(tn_device(from), tn_device(to));
 }
