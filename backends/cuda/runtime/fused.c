@@ -6,6 +6,11 @@
 #define EACH_KERNEL(F)                                      \
   F(TN_FUSED_EXPAND, tn_cuda_blocks)                        \
   F(TN_FUSED_UPDATE, tn_cuda_update)                        \
+  F(TN_FUSED_POWER_SUM, tn_cuda_clip)                       \
+  F(TN_FUSED_CLIP, tn_cuda_clip)                            \
+  F(TN_FUSED_SORT, tn_cuda_sorted_values)                   \
+  F(TN_FUSED_COMPRESS, tn_cuda_compress)                    \
+  F(TN_FUSED_ADD_ROWS, tn_cuda_add_rows)                    \
   F(TN_FUSED_QUANTIZED_PRODUCT, tn_cuda_blocks)             \
   F(TN_FUSED_SOFTMAX, tn_cuda_softmax)                      \
   F(TN_FUSED_SOFTMAX_GRADIENT, tn_cuda_softmax)             \
