@@ -1,6 +1,7 @@
 // The plug-in's entry point.
 #include "core/kernels/plugin.h"
 
+#include "backends/cuda/conv/conv.h"
 #include "backends/cuda/runtime/allocator.h"
 #include "backends/cuda/runtime/faults.h"
 #include "backends/cuda/runtime/primitives.h"
@@ -55,6 +56,7 @@ __attribute__((visibility("default"))) const tn_backend *tenuto_backend(uint64_t
       .contract = tn_cuda_contract,
       .fused_suits = tn_cuda_fused_suits,
       .run_fused = tn_cuda_run_fused,
+      .prefers_channels_last = tn_cuda_prefers_channels_last,
       .run_schedule = tn_cuda_run_schedule,
   };
   if (interface != TN_PLUGIN_INTERFACE) return NULL;
