@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/base/printer.h"
+#include "core/kernels/stages.h"
 #include "core/table/table.h"
 
 typedef struct {
@@ -12,24 +13,40 @@ typedef struct {
   const char *title;
 } printer;
 
+static const char *const reductions[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
+
 static const char *primitive_of(const tn_node *node) {
   static const char *const kinds[] = {"map",    "reduce", "contract", "scan",   "sort",
                                       "search", "gather", "scatter",  "random", "transfer"};
-  static const char *const reductions[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
   if (node->fused) return tn_fused_name(node->fused->id);
   return node->kind == TN_NODE_REDUCE ? reductions[node->settings.reduction] : kinds[node->kind];
 }
 
-// The operations of its program, between `before` and `after` if it has any.
+// Each name follows `*separator`, which then becomes `between`.
+static void print_operations(printer *self, const tn_instruction *first, int length, const char **separator,
+                             const char *between) {
+  for (const tn_instruction *each = first; each < first + length; each++) {
+    if (each->kind != TN_COMPUTE && each->kind != TN_CAST) continue;
+    tn_printer_add(&self->out, "%s%s", *separator, each->kind == TN_CAST ? "astype" : tn_ops[each->op].name);
+    *separator = between;
+  }
+}
+
+// The operations of its program or its stages, between `before` and `after` if it has any.
 static void print_fused(printer *self, const tn_node *node, const char *before, const char *between,
                         const char *after) {
-  int printed = 0;
-  for (const tn_instruction *each = node->instructions; each < node->instructions + node->length; each++) {
-    if (each->kind != TN_COMPUTE && each->kind != TN_CAST) continue;
-    tn_printer_add(&self->out, "%s%s", printed++ ? between : before,
-                   each->kind == TN_CAST ? "astype" : tn_ops[each->op].name);
+  const char *separator = before;
+  const tn_stages_settings *with =
+      node->fused && node->fused->id == TN_FUSED_STAGES ? (const void *)node->fused->settings : NULL;
+  if (node->length) print_operations(self, node->instructions, node->length, &separator, between);
+  for (int i = 0; with && i < with->count; i++) {
+    const tn_stage *stage = &with->stages[i];
+    print_operations(self, with->instructions + stage->first, stage->length, &separator, between);
+    if (stage->kind != TN_STAGE_REDUCES) continue;
+    tn_printer_add(&self->out, "%s%s", separator, reductions[stage->reduction]);
+    separator = between;
   }
-  if (printed) tn_printer_add(&self->out, "%s", after);
+  if (separator == between) tn_printer_add(&self->out, "%s", after);
 }
 
 static void print_type(printer *self, const tn_buffer *buffer, const tn_layout *layout) {

@@ -90,18 +90,22 @@ static bool list_operands(plan *self, const tn_program *program, const tn_tensor
   return transposes && !self->folds.uneven;
 }
 
+bool tn_outgrows_cache(int64_t bytes) {
+  static _Atomic(int64_t) cache_bytes;
+  if (!cache_bytes) cache_bytes = tn_machine_cache(3);
+  return bytes > cache_bytes;
+}
+
 // Data that will not fit the last cache is gone from it before anyone reads it.
 static bool outgrows_cache(const plan *self, int64_t count) {
-  static _Atomic(int64_t) cache_bytes;
-  if (count < LARGE_COUNT || self->folds.uneven) return false;
-  if (!cache_bytes) cache_bytes = tn_machine_cache(3);
+  if (count < LARGE_COUNT) return false;
   int64_t bytes = 0;
   for (int each = 0; each < self->blocks.operands; each++) {
     const tn_block *one = &self->operands[each];
     if (each != OUTPUT && one->data == self->operands[OUTPUT].data) return false;
     if (one->column_step && (one->row_step || self->rows == 1)) bytes += self->items[each];
   }
-  return tn_saturating_multiply(count, bytes) > cache_bytes;
+  return tn_outgrows_cache(tn_saturating_multiply(count, bytes));
 }
 
 static void choose_blocks(plan *self, int64_t widest, bool stages, bool transposes) {
@@ -160,7 +164,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 static __attribute__((noinline)) tensor_status run_planned(const tn_program *program, const tn_tensor *output,
-                                                           int workers) {
+                                                           int workers, bool streams) {
   plan self;
   self.is_copy = program->instructions[program->length - 1].kind < TN_CAST;
   bool transposes = list_operands(&self, program, output);
@@ -170,7 +174,8 @@ static __attribute__((noinline)) tensor_status run_planned(const tn_program *pro
   } else {
     tn_evaluator *evaluator = &self.evaluator;
     tn_evaluator_start(evaluator, program, self.unfolded, self.rows, self.columns, false);
-    evaluator->streams = !evaluator->operands[OUTPUT].is_staged && outgrows_cache(&self, output->layout.count);
+    evaluator->streams = !evaluator->operands[OUTPUT].is_staged && !self.folds.uneven &&
+                         (streams || outgrows_cache(&self, output->layout.count));
     choose_blocks(&self, evaluator->widest, evaluator->stages, transposes);
     tn_evaluator_reserve(evaluator, self.block_rows, self.block_columns);
     self.scratch_bytes = evaluator->scratch_bytes;
@@ -192,5 +197,9 @@ tensor_status tn_cpu_map(const tn_program *program, const tn_tensor *output) {
   int64_t cost = tn_larger(program->cost, 1) * tn_larger(tn_item_bytes(output->dtype) / 4, 1);
   int workers = count <= TINY_COUNT ? 1 : tn_workers_for(tn_saturating_multiply(count, cost));
   if (workers == 1 && count < LARGE_COUNT && run_directly(program, output)) return TENSOR_OK;
-  return run_planned(program, output, workers);
+  return run_planned(program, output, workers, false);
+}
+
+tensor_status tn_cpu_map_past_caches(const tn_program *program, const tn_tensor *output) {
+  return run_planned(program, output, 1, true);
 }

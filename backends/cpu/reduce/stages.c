@@ -11,7 +11,8 @@
 
 enum {
   BLOCK_BYTES = 256 << 10,  // of all that a block reads and writes, which has to fit the second cache
-  FEWEST_BLOCKS = 16,       // of work that outgrows the caches, and can be shared out
+  FEWEST_BYTES = 32 << 20,  // of all the blocks. Less stays in the last cache from one stage to the next anyway.
+  ALONG_ROWS = 1 << 1,
   VALUE_COUNT = TN_FIRST_STAGE + TN_MAX_STAGES,
 };
 
@@ -22,7 +23,9 @@ typedef struct {
   tn_loops blocks;
   int64_t block_rows, scratch_bytes,
       offsets[TN_MAX_STAGES];  // of the values that are not stored, in a worker's scratch
+  int64_t bytes;               // that all the blocks read and write
   char *scratch;
+  bool streams;  // the last stage's values go past the caches
   atomic_bool has_failed;
 } plan;
 
@@ -43,18 +46,19 @@ static bool start(plan *self, const tn_fused_call *call) {
     bytes += stage->kind == TN_STAGE_ELEMENTS ? tn_item_bytes(stage->dtype) : 0;
   self->block_rows = tn_smaller(BLOCK_BYTES / tn_larger(bytes, 1) / self->with->columns, self->rows.nest.loops[0].size);
   if (!self->block_rows) return false;
+  self->bytes = tn_saturating_multiply(tn_loops_count(&self->rows.nest) * self->with->columns, bytes);
   self->blocks = self->rows.nest;
   tn_loops_block(&self->blocks, 0, self->block_rows);
   return self->block_rows * self->with->columns * bytes >= BLOCK_BYTES / 4;
 }
 
-// It pays where the stages go over the elements more than once.
+// Two passes over the whole take no longer, since the processor fetches ahead throughout.
 static bool suits(const tn_fused_call *call) {
   plan self;
   if (!start(&self, call)) return false;
   int passes = 0;
   for (int stage = 0; stage < self.with->count; stage++) passes += self.with->stages[stage].kind != TN_STAGE_ROWS;
-  return passes > 1 && tn_has_dense_rows(&self.rows) && tn_loops_count(&self.blocks) >= FEWEST_BLOCKS;
+  return passes > 2 && tn_has_dense_rows(&self.rows) && self.bytes >= FEWEST_BYTES;
 }
 
 typedef struct {
@@ -83,6 +87,16 @@ static tn_block block_of(const plan *self, const tn_cursor *cursor, int operand)
                     self->rows.nest.loops[0].steps[operand], self->rows.column_steps[operand]};
 }
 
+static tensor_status run_stage(const tn_stage *stage, const tn_program *program, const tn_layout *shape,
+                               const tn_tensor *result, bool streams) {
+  if (stage->kind != TN_STAGE_REDUCES)
+    return (streams && stage->kind == TN_STAGE_ELEMENTS ? tn_cpu_map_past_caches : tn_cpu_map)(program, result);
+  const tn_instruction *first = program->instructions;
+  bool only_loads = program->length == 1 && first->kind == TN_LOAD && first->tensor->layout.count == shape->count;
+  return only_loads ? tn_cpu_reduce(stage->reduction, first->tensor, ALONG_ROWS, result)
+                    : tn_cpu_reduce_program(stage->reduction, program, shape, ALONG_ROWS, result);
+}
+
 static tensor_status run_block(const plan *self, const tn_cursor *cursor, char *scratch) {
   int64_t rows = tn_smaller(self->block_rows, self->rows.nest.loops[0].size - cursor->indices[0] * self->block_rows);
   int64_t columns = self->with->columns;
@@ -102,12 +116,7 @@ static tensor_status run_block(const plan *self, const tn_cursor *cursor, char *
     for (tn_instruction *each = program.instructions; each < program.instructions + program.length; each++) {
       if (each->kind == TN_LOAD) each->tensor = &values[each->op].tensor;
     }
-    const tn_tensor *only =
-        program.length == 1 && program.instructions->kind == TN_LOAD ? program.instructions->tensor : NULL;
-    TN_TRY(stage->kind != TN_STAGE_REDUCES ? tn_cpu_map(&program, &result->tensor)
-           : only && only->layout.count == shape.count
-               ? tn_cpu_reduce(stage->reduction, only, 2, &result->tensor)
-               : tn_cpu_reduce_program(stage->reduction, &program, &shape, 2, &result->tensor));
+    TN_TRY(run_stage(stage, &program, &shape, &result->tensor, self->streams && index == self->with->count - 1));
   }
   return TENSOR_OK;
 }
@@ -127,6 +136,7 @@ static tensor_status run(const tn_fused_call *call) {
   plan self;
   start(&self, call);
   self.has_failed = false;
+  self.streams = tn_outgrows_cache(self.bytes);
   self.scratch_bytes = TN_CACHE_LINE;
   for (int index = 0; index < self.with->count; index++) {
     const tn_stage *stage = &self.with->stages[index];

@@ -21,4 +21,10 @@ tensor_status tn_cpu_contract(tn_contraction *contraction);
 bool tn_cpu_fused_suits(const tn_fused_call *call);
 tensor_status tn_cpu_run_fused(const tn_fused_call *call);
 
+// Whether that many bytes are more than the last cache holds.
+bool tn_outgrows_cache(int64_t bytes);
+
+// A map on this thread alone, for a piece of a result that is too large for the caches.
+tensor_status tn_cpu_map_past_caches(const tn_program *program, const tn_tensor *output);
+
 #endif
