@@ -224,6 +224,31 @@ TEST_F(KernelCache, HoldsSourcesThatSortAndSelectThatTheRealNvrtcCompiles) {
     EXPECT_NE(sources.find(std::string("\n#define ") + name), std::string::npos) << name;
 }
 
+void attend(tensor_dtype_t dtype, int64_t queries, int64_t keys, double dropout) {
+  Tape tape;
+  tensor_t *query = leaf(tensor_ones(DIMS(queries, 32), dtype, tensor_cuda(1)));
+  tensor_t *key = leaf(tensor_ones(DIMS(keys, 32), dtype, tensor_cuda(1)));
+  tensor_t *mask = tensor_ones(DIMS(keys), TENSOR_BOOL, tensor_cuda(1));
+  tensor_t *result =
+      tensor_scaled_dot_product_attention(query, key, key, mask, dropout, false, tensor_none(), false, "upper_left");
+  ASSERT_NE(result, nullptr) << tensor_last_error();
+  if (queries > 1) {
+    EXPECT_OK(tape_backward_with(tape, result, tensor_detach(query), 0));
+  }
+}
+
+TEST_F(KernelCache, HoldsAttentionKernelsThatTheRealNvrtcCompiles) {
+  attend(TENSOR_F32, 9, 9, 0.5);
+  attend(TENSOR_F16, 1, 9, 0);
+  attend(TENSOR_BF16, 256, 512, 0.5);
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  std::string sources = compile_all_in(folder);
+  for (const char *mark : {"#define FORWARD\n", "#define QUERY_GRADIENTS", "#define KEY_GRADIENTS", "tenuto_decoding",
+                           "#define FORWARD_REPAIR", "#define GRADIENTS_REPAIR", "tenuto_attention_dropout"}) {
+    EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
+  }
+}
+
 // A kernel has only the scalar functions that it uses, so this one is given them all.
 TEST(RealNvrtc, CompilesEveryScalarFunction) {
   ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
