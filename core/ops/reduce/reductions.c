@@ -158,16 +158,30 @@ tensor_status tn_fused_spread_run(const tn_call *call, tn_tensor *result) {
   return find_moment(call, options->is_deviation ? TN_MOMENT_DEVIATION : TN_MOMENT_VARIANCE, options->freedom, result);
 }
 
-tn_tensor *tn_fused_spread_gradient(const tn_backward_call *call) {
+// The gradient of each element over its distance from the mean.
+static tn_tensor *spread_slope(const tn_backward_call *call) {
   const tn_fused_spread_options *options = call->options;
-  tn_tensor *x = tn_widened(call->inputs[0]), *factor = tn_multiply(tn_widened(call->grad), tn_integer(2));
-  if (options->is_deviation) {  // equal elements have a gradient of 0
-    tn_tensor *is_zero = tn_equal(call->result, tn_integer(0));
-    tn_tensor *divisor = tn_where(is_zero, tn_integer(1), tn_widened(call->result));
-    factor = tn_where(is_zero, tn_integer(0), tn_divide(tn_widened(call->grad), divisor));
-  }
-  factor = with_kept_axes(call, tn_divide(factor, tn_real_number(options->freedom)));
-  return tn_multiply(tn_subtract(x, tn_mean(x, options->axis, true)), factor);
+  tn_tensor *share = tn_divide(tn_widened(call->grad), tn_real_number(options->freedom));
+  if (!options->is_deviation) return tn_add(share, share);
+  tn_tensor *is_zero = tn_equal(call->result, tn_integer(0));  // equal elements have a gradient of 0
+  return tn_where(is_zero, tn_integer(0), tn_divide(share, tn_where(is_zero, tn_integer(1), call->result)));
+}
+
+tn_tensor *tn_fused_spread_gradient(const tn_backward_call *call) {
+  const tn_reduction_options *options = call->options;
+  tn_tensor *x = call->inputs[0], *slope = with_kept_axes(call, spread_slope(call));
+  tn_tensor *mean = tn_divide(tn_sum(x, options->axis, true, tn_working_dtype(x->dtype)),
+                              tn_integer(reduced_count(options, &x->layout)));
+  if (!slope || !mean) return NULL;
+  tn_builder builder;
+  tn_program_start_either(&builder, tn_is_recorded(x) || tn_is_recorded(slope), tn_device(x));
+  tn_value terms[] = {tn_program_input(&builder, x), tn_program_input(&builder, mean)};
+  tn_value factors[] = {tn_program_apply(&builder, &tn_ops[TN_OP_ID_SUBTRACT], terms),
+                        tn_program_input(&builder, slope)};
+  tn_value product = tn_program_apply(&builder, &tn_ops[TN_OP_ID_MULTIPLY], factors);
+  if (builder.is_stepwise) return tn_program_tensor(&builder, product);
+  tn_tensor *gradient = tn_empty_like(x, TN_NO_DTYPE, TENSOR_SAME_DEVICE);
+  return gradient && tn_apply_program(&builder, product, gradient) == TENSOR_OK ? gradient : NULL;
 }
 
 tensor_status tn_max_run(const tn_call *call, tn_tensor *result) { return reduce(TN_REDUCE_MAX, call, result); }
