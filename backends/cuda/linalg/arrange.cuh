@@ -13,7 +13,8 @@ TN_SCALAR void copy(const tn_step &s, Index matrix, Index row, Index column) {
     Real x = part == 0 && source == column;
     if (column < s.from_columns) x = is_dropped ? 0 : at<Real>(s.from, matrix, source, column)[part];
     if (s.flags & TN_CONJUGATES && part) x = -x;
-    if (s.flags & TN_SCREENS && x - x != 0) x = 0, s.is_bad[matrix] = 1;
+    bool is_screened = s.flags & TN_SCREENS ? x - x != 0 : s.flags & TN_SCREENS_NAN && x != x;
+    if (is_screened) x = 0, s.is_bad[matrix] = 1;
     if (s.flags & TN_SPOILS && s.is_bad[matrix]) x = NAN;
     at<Real>(s.to, matrix, row, column)[part] = x;
   }

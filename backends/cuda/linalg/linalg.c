@@ -60,11 +60,11 @@ static void cholesky(tn_linalg_job *self) {
   tn_copy_stack(self, tn_output_stack(self, 0), a, n, n, TN_KEEPS_LOWER);
 }
 
-// Fills the dense int32 pivots.
+// Fills the dense int32 pivots. The search for one may lose a NaN, so the caller has to spoil its result.
 static tn_stack factored(tn_linalg_job *self, tn_stack pivots) {
   int64_t m = self->sizes.m, n = self->sizes.n;
   cudaDataType type = type_of(self->dtype);
-  tn_stack a = staged_input(self, 0);
+  tn_stack a = staged_input(self, TN_SCREENS_NAN);
   if (m == n && is_batched(self, BATCHED_SIDE)) {
     tn_need_cublas(self);
     void *matrices = tn_addresses_of(self, a);
@@ -85,7 +85,7 @@ static tn_stack factored(tn_linalg_job *self, tn_stack pivots) {
 
 static void lu(tn_linalg_job *self) {
   tn_stack a = factored(self, tn_output_stack(self, 1));
-  tn_copy_stack(self, tn_output_stack(self, 0), a, self->sizes.m, self->sizes.n, 0);
+  tn_copy_stack(self, tn_output_stack(self, 0), a, self->sizes.m, self->sizes.n, TN_SPOILS);
 }
 
 static void substitute(tn_linalg_job *self, tn_stack a, tn_stack b, bool is_upper, bool is_unit) {
@@ -115,7 +115,7 @@ static void solve(tn_linalg_job *self) {
   tn_take_step(self, gather);
   substitute(self, a, x, false, true);
   substitute(self, a, x, true, false);
-  tn_copy_stack(self, tn_output_stack(self, 0), x, n, k, 0);
+  tn_copy_stack(self, tn_output_stack(self, 0), x, n, k, TN_SPOILS);
 }
 
 static void solve_triangular(tn_linalg_job *self) {

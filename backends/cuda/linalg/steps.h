@@ -14,8 +14,9 @@ enum {
   TN_KEEPS_LOWER = 1,
   TN_KEEPS_UPPER = 2,
   TN_CONJUGATES = 4,
-  TN_SCREENS = 8,  // what is not finite becomes 0, and its matrix bad
-  TN_SPOILS = 16,  // a bad matrix becomes NaN
+  TN_SCREENS = 8,       // what is not finite becomes 0, and its matrix bad
+  TN_SPOILS = 16,       // a bad matrix becomes NaN
+  TN_SCREENS_NAN = 32,  // as TN_SCREENS, but infinities stay
 };
 
 // Steps are in bytes.
