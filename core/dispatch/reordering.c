@@ -4,11 +4,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/dispatch/devices.h"
-#include "core/kernels/fused.h"
-
-typedef struct {
-  int64_t channels, positions;
-} order;
 
 // A reader may restore a storage. So from looking at an order to queueing the work that counts on it, a lock is held.
 static tn_spin_lock *lock_of(const tn_storage *storage) {
@@ -18,13 +13,13 @@ static tn_spin_lock *lock_of(const tn_storage *storage) {
 
 static bool is_reordered(const tn_tensor *tensor) { return tensor && tensor->storage->order.channels; }
 
-static order order_of(const tn_storage *storage) { return (order){storage->order.channels, storage->order.positions}; }
+static tn_image_order order_of(const tn_storage *storage) {
+  return (tn_image_order){storage->order.channels, storage->order.positions};
+}
 
 // ---- Layouts ----
 
-// The same elements in reordered memory. There is no such layout if an axis runs from one channel's positions on into
-// the next, or from one sample's channels.
-static bool translate(const tn_layout *layout, order by, tn_layout *result) {
+bool tn_reorder_layout(const tn_layout *layout, tn_image_order by, tn_layout *result) {
   const int64_t sample = by.channels * by.positions, sizes[] = {by.positions, by.channels};
   int64_t lowest[] = {layout->offset % by.positions, layout->offset % sample / by.positions};
   int64_t highest[] = {lowest[0], lowest[1]};
@@ -41,9 +36,31 @@ static bool translate(const tn_layout *layout, order by, tn_layout *result) {
   return true;
 }
 
-static bool stand_in(tn_tensor *result, const tn_tensor *tensor, order by) {
+int tn_channel_axes_of(tn_fused_id id) {
+  switch (id) {
+    case TN_FUSED_CONV:
+    case TN_FUSED_CONV_INPUT_GRADIENT: return 2;
+    case TN_FUSED_POOL:
+    case TN_FUSED_POOL_GRADIENT:
+    case TN_FUSED_CHANNEL_NORM:
+    case TN_FUSED_CHANNEL_NORM_GRADIENT: return 1;
+    case TN_FUSED_CONV_WEIGHT_GRADIENT:
+    case TN_FUSED_MOMENT:
+    case TN_FUSED_CHANNEL_MOMENTS: return 0;
+    default: return -1;
+  }
+}
+
+tn_image_order tn_order_of_image(const tn_layout *layout, int channel_axes) {
+  tn_image_order order = {1, 1};
+  for (int axis = 1; axis < layout->rank; axis++)
+    *(axis <= channel_axes ? &order.channels : &order.positions) *= layout->axes[axis].size;
+  return order;
+}
+
+static bool stand_in(tn_tensor *result, const tn_tensor *tensor, tn_image_order by) {
   *result = (tn_tensor){.storage = tensor->storage, .dtype = tensor->dtype, .is_conjugated = tensor->is_conjugated};
-  return translate(&tensor->layout, by, &result->layout);
+  return tn_reorder_layout(&tensor->layout, by, &result->layout);
 }
 
 static bool stand_in_as_it_lies(tn_tensor *result, const tn_tensor *tensor) {
@@ -73,7 +90,7 @@ static tn_tensor *gathered(const tn_tensor *as_it_lies) {
 }
 
 static tensor_status restore_locked(tn_storage *storage) {
-  const order by = order_of(storage);
+  const tn_image_order by = order_of(storage);
   if (!by.channels) return TENSOR_OK;
   tn_tensor whole = {.storage = storage, .dtype = storage->order.dtype, .is_row_major = true}, as_it_lies;
   const int64_t samples = (int64_t)storage->memory.bytes / tn_item_bytes(whole.dtype) / by.channels / by.positions;
@@ -118,7 +135,7 @@ typedef struct {
   int count;
   const tn_tensor **places[MOST_OPERANDS];
   tn_tensor stand_ins[MOST_OPERANDS];
-  order results_order;
+  tn_image_order results_order;
   int result_count;
   const tn_tensor *results[2];  // which get that order if the primitive succeeds
   tn_spin_lock *lock;
@@ -153,10 +170,10 @@ static tensor_status replace_by_stand_ins(operands *self) {
 }
 
 // Has a listed output written in an order, if it replaces all of a storage that nobody else can see.
-static void reorder(operands *self, const tn_tensor **place, order by) {
+static void reorder(operands *self, const tn_tensor **place, tn_image_order by) {
   const tn_tensor *output = *place;
   if (!output || !is_whole(output) || is_reordered(output) || output->storage->memory.borrowed ||
-      output->storage->exposures || by.channels < 2 || by.positions < 2 || by.channels * by.positions > INT32_MAX) {
+      output->storage->exposures || !tn_is_worth_reordering(by)) {
     return;
   }
   tn_tensor *replacement = NULL;
@@ -229,23 +246,6 @@ static tensor_status reduce_program(tn_reduction reduction, const tn_program *gi
       &self, replace_by_stand_ins(&self) ?: tn_cuda_backend->reduce_program(reduction, &program, shape, axes, output));
 }
 
-// How many axes after the first are the channels of a kernel's result, 0 if it has none, and -1 for another kernel.
-// The drivers of these suit the same calls in any layout.
-static int channel_axes_of(tn_fused_id id) {
-  switch (id) {
-    case TN_FUSED_CONV:
-    case TN_FUSED_CONV_INPUT_GRADIENT: return 2;
-    case TN_FUSED_POOL:
-    case TN_FUSED_POOL_GRADIENT:
-    case TN_FUSED_CHANNEL_NORM:
-    case TN_FUSED_CHANNEL_NORM_GRADIENT: return 1;
-    case TN_FUSED_CONV_WEIGHT_GRADIENT:
-    case TN_FUSED_MOMENT:
-    case TN_FUSED_CHANNEL_MOMENTS: return 0;
-    default: return -1;
-  }
-}
-
 static tensor_status run_as_they_lie(tn_fused_call call, int channel_axes) {
   operands self;
   start(&self, tn_first_output(&call));
@@ -254,9 +254,7 @@ static tensor_status run_as_they_lie(tn_fused_call call, int channel_axes) {
   tensor_status status = replace_by_stand_ins(&self);
   const tn_tensor *result = call.outputs[0];
   if (channel_axes && result && tn_cuda_backend->prefers_channels_last(&call)) {
-    order by = {1, 1};
-    for (int axis = 1; axis < result->layout.rank; axis++)
-      *(axis <= channel_axes ? &by.channels : &by.positions) *= result->layout.axes[axis].size;
+    const tn_image_order by = tn_order_of_image(&result->layout, channel_axes);
     reorder(&self, &call.outputs[0], by);
     if (call.id == TN_FUSED_POOL) reorder(&self, &call.outputs[1], by);
   }
@@ -264,7 +262,7 @@ static tensor_status run_as_they_lie(tn_fused_call call, int channel_axes) {
 }
 
 static tensor_status run_fused(const tn_fused_call *call) {
-  if (channel_axes_of(call->id) >= 0) return run_as_they_lie(*call, channel_axes_of(call->id));
+  if (tn_channel_axes_of(call->id) >= 0) return run_as_they_lie(*call, tn_channel_axes_of(call->id));
   for (const tn_fused_call *each = call; each <= call + call->more; each++) {
     TN_TRY(restore_all(each->inputs, TN_MAX_FUSED_INPUTS));
     TN_TRY(restore_all(each->outputs, TN_MAX_FUSED_OUTPUTS));

@@ -1,6 +1,7 @@
 // Turns a trace into a graph: lists what it gives and changes, records its gradient, and makes the schedules.
 #include <string.h>
 
+#include "core/graph/channels_last.h"
 #include "core/graph/runtime_views.h"
 #include "core/quant/quantized.h"
 #include "core/tape/backward.h"
@@ -197,6 +198,7 @@ static tensor_status finish(tn_tracer *trace, tn_tensors outputs, tn_vector *dif
   for (size_t i = 0; i < trace->stand_ins.count; i++) TN_TRY(note_changes(trace, i, asked_for));
   int32_t forward_count = (int32_t)trace->nodes.count;
   TN_TRY(differentiate(trace, (tn_tensors){differentiable->items, (int32_t)differentiable->count}));
+  TN_TRY(tn_put_channels_last(trace));
   return make_schedules(trace, forward_count);
 }
 

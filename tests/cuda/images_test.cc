@@ -18,14 +18,31 @@ TEST_F(Images, ConvolutionsAgreeWithTheCpu) {
       {"uneven padding", {{2, 8, 5, 6}, {8, 8, 2, 4}}, TENSOR_BF16, false, conv2d({1}, {TENSOR_SAME_PADDING})}));
 }
 
+const std::vector<Shape> kNetworkShapes = {{3, 8, 6, 6}, {8, 8, 3, 3}, {8}, {8}, {8, 1, 3, 3}};
+
+tensor_t *network(const Tensors &x) {
+  tensor_t *h = tensor_tanh(batch_norm({conv2d({1}, {1})({x[0], x[1]}), x[2], x[3]}));
+  h = tensor_add(h, conv2d({1}, {1}, {1}, 8)({h, x[4]}));
+  h = tensor_avg_pool2d(h, DIMS(2), DIMS(2), DIMS(0), false, true, TENSOR_NO_BOUND);
+  return tensor_tanh(tensor_view(h, DIMS(3, -1)));
+}
+
 TEST_F(Images, ANetworkAgreesWithTheCpu) {
-  auto network = [](const Tensors &x) {
-    tensor_t *h = tensor_tanh(batch_norm({conv2d({1}, {1})({x[0], x[1]}), x[2], x[3]}));
-    h = tensor_add(h, conv2d({1}, {1}, {1}, 8)({h, x[4]}));
-    return tensor_view(tensor_avg_pool2d(h, DIMS(2), DIMS(2), DIMS(0), false, true, TENSOR_NO_BOUND), DIMS(3, -1));
+  EXPECT_TRUE(agrees_with_the_cpu({"network", kNetworkShapes, TENSOR_F16, false, network}, 8));
+}
+
+TEST_F(Images, ANetworkInAGraphAgreesWithTheCpu) {
+  auto in_a_graph = [](const Tensors &x) {
+    tensor_graph_begin();
+    Tensors inputs;
+    for (tensor_t *each : x) inputs.push_back(tensor_graph_input(each));
+    tensor_t *y = network(inputs);
+    tensor_graph_t *graph = tensor_graph_end(&y, 1);
+    EXPECT_EQ(tensor_graph_run(graph, LIST(x), &y, 1, 0), 1) << tensor_last_error();
+    tensor_graph_release(graph);
+    return y;
   };
-  EXPECT_TRUE(agrees_with_the_cpu(
-      {"network", {{3, 8, 6, 6}, {8, 8, 3, 3}, {8}, {8}, {8, 1, 3, 3}}, TENSOR_F16, false, network}, 8));
+  EXPECT_TRUE(agrees_with_the_cpu({"network", kNetworkShapes, TENSOR_F16, false, in_a_graph}, 8));
 }
 
 TEST_F(Images, RunningStatisticsMoveAsOnTheCpu) {

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "tests/cuda/emulation.h"
+#include "tests/cuda/image_layers.h"
 
 namespace {
 
@@ -247,6 +248,15 @@ TEST_F(KernelCache, HoldsAttentionKernelsThatTheRealNvrtcCompiles) {
                            "#define FORWARD_REPAIR", "#define GRADIENTS_REPAIR", "tenuto_attention_dropout"}) {
     EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
   }
+}
+
+TEST_F(KernelCache, HoldsImageKernelsThatTheRealNvrtcCompiles) {
+  for (const images::Layer &layer : images::own_layers())
+    EXPECT_FALSE(images::results_of(layer, tensor_cuda(1), layer.dtype).empty()) << tensor_last_error();
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  std::string sources = compile_all_in(folder);
+  for (const char *mark : {"\n#define FINISH", "\n#define WEIGHT_TOTAL", "IS_SMALL = 0", "IS_SMALL = 1", "LANES = 16"})
+    EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
 }
 
 // A kernel has only the scalar functions that it uses, so this one is given them all.

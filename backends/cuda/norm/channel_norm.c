@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   char *images[IMAGES], *sums, *means, *stds, *shares;
   tn_channel_vector weight, bias, outputs[2];
-  double eps, momentum;
+  double eps, momentum, count;
   tn_strips strips;
   tn_image_divisor run, members;
   uint32_t owners, groups, positions, set_threads;
@@ -46,6 +46,8 @@ static void write_source(const void *described, tn_string *source) {
 static tensor_status launch(const job *self, uint8_t step, tn_launch_shape shape) {
   description kernel = self->kernel;
   kernel.step = step;
+  if (step == FINISH) kernel.pack = 1;
+  if (step == FINISH && kernel.is_backward) kernel.dtype = TN_F32, kernel.is_channels_last = false;  // it reads no x
   kernel.has_given_moments &= step == APPLY && kernel.is_backward;
   return tn_launch_shaped(self->gpu, (tn_kernel){write_source, &kernel, sizeof kernel}, shape, &self->with,
                           sizeof self->with);
@@ -79,6 +81,7 @@ static void describe(job *self, const tn_fused_call *call) {
       .outputs = {tn_channel_vector_of(outputs[0], 0), tn_channel_vector_of(outputs[1], 0)},
       .eps = settings->eps,
       .momentum = settings->momentum,
+      .count = (double)(samples / owners * positions * (channels / settings->groups)),
       .run = tn_image_divisor_of(run),
       .members = tn_image_divisor_of(channels / settings->groups),
       .owners = (uint32_t)owners,

@@ -10,10 +10,10 @@ struct Arguments {
   float *means, *stds;
   float *shares;  // [set, 2]: the means of dy weight, and of that times the standardized x
   ChannelVector weight, bias;
-  ChannelVector outputs[2];  // the running mean and variance, or the gradients of the weight and the bias
-  double eps, momentum;
-  Strips strips;     // an item is a pack
-  ImageDivisor run;  // the packs of a sample's channel, with the channels first
+  ChannelVector outputs[2];     // the running mean and variance, or the gradients of the weight and the bias
+  double eps, momentum, count;  // of a set's elements
+  Strips strips;                // an item is a pack
+  ImageDivisor run;             // the packs of a sample's channel, with the channels first
   ImageDivisor members;
   uint32_t owners, groups, positions, set_threads;
 };
@@ -129,7 +129,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) tenuto_channel_stati
   all_sums(sums, all.set_threads);
   if (lane == 0 && is_channel) all.outputs[0].set(first_channel, sums[1]), all.outputs[1].set(first_channel, sums[0]);
   if (lane || !is_set) return;
-  const double count = (double)all.strips.items * (PACK / OWN) * members, shift = sums[0] / count;
+  const double count = all.count, shift = sums[0] / count;
   if (IS_BACKWARD) {
     all.shares[2 * (uint64_t)set] = (float)shift, all.shares[2 * (uint64_t)set + 1] = (float)(sums[1] / count);
     return;
