@@ -78,7 +78,10 @@ TEST_F(Graphs, AWaitEndsAnyCaptureAndAnAllocationOneThatIsNotRelaxed) {
   auto allocation = [&] { return cuMemAlloc(&data, 4); };
   auto another_threads_wait = [&] {
     CUresult status = CUDA_SUCCESS;
-    std::thread([&] { status = cuCtxPushCurrent(context) ?: cuCtxSynchronize(); }).join();
+    std::thread([&] {
+      EXPECT_OK(cuCtxPushCurrent(context));
+      status = cuCtxSynchronize();
+    }).join();
     return status;
   };
   constexpr CUresult kLost = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
