@@ -198,7 +198,7 @@ typedef struct {
 
   // The int64 coordinates[i] are positions along axis i of the table, and negative ones count from the end. The other
   // axes of both broadcast to the shape of the third tensor, which has elements, and the table's dtype.
-  // A position out of range fails, or on a GPU is skipped, and fails the next call that waits for the device.
+  // A position out of range fails. A GPU gathers 0 or scatters nothing there, and fails the next call that waits.
   tensor_status (*gather)(const tn_tensor *table, const tn_tensor *coordinates, const tn_tensor *output);
   // It never `accumulates` half floats. Of values for one element, the CPU writes the last, and a GPU any.
   tensor_status (*scatter)(const tn_tensor *table, const tn_tensor *coordinates, const tn_tensor *values,
@@ -210,7 +210,7 @@ typedef struct {
   // It may rearrange its argument.
   tensor_status (*contract)(tn_contraction *contraction);
 
-  // These may be NULL. core/kernels/fused.h describes the first two.
+  // These may be NULL, but for the last. core/kernels/fused.h describes the first two.
   bool (*fused_suits)(const tn_fused_call *call);
   tensor_status (*run_fused)(const tn_fused_call *call);
   // Whether a convolution, a pooling or a channel norm is faster if its result has its channels last in memory.

@@ -13,7 +13,7 @@ using Loss = tensor_t *(*)(tensor_t * weight, tensor_t *positions);
 
 tensor_t *column(tensor_t *positions) { return tensor_reshape(positions, DIMS(3, 1)); }
 
-const std::pair<const char *, Loss> losses[] = {
+constexpr std::pair<const char *, Loss> losses[] = {
     {"take", [](tensor_t *w, tensor_t *at) { return tensor_take(w, at, 0); }},
     {"embedding", [](tensor_t *w, tensor_t *at) { return tensor_embedding(at, w, TENSOR_NO_BOUND); }},
     {"take_along_axis", [](tensor_t *w, tensor_t *at) { return tensor_take_along_axis(w, column(at), 1); }},
