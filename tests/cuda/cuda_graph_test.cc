@@ -109,6 +109,46 @@ TEST_F(CudaGraphs, ALaunchThatFailsIsReportedAndTheNextWorks) {
   expect_one_launch(run(compiled, inputs), 0);
 }
 
+TEST_F(CudaGraphs, ARunWithNoRoomForScratchFailsAndTheNextWorks) {
+  Compiled compiled(layers);
+  Tensors inputs = {sampled({4, 512}, 1, TENSOR_C128), tensor_flip(sampled({512, 4}, 2, TENSOR_C128), DIMS(0, 1)),
+                    number(2)};
+  read(layers(inputs)[0]);
+  tensor_trim_memory();
+  // There is room for the graph's own buffers, but not for a copy of the flipped matrix.
+  int64_t capacity = DOUBLE(tn_double_set_capacity)(0, DOUBLE(tn_double_count)(TN_DOUBLE_BYTES_ALLOCATED) + 48000);
+  auto attempt = [&] { EXPECT_TRUE(fails(compiled(inputs)[0], TENSOR_ERROR_MEMORY, "out of memory")); };
+  EXPECT_EQ(counted(TN_DOUBLE_GRAPH_LAUNCHES, attempt), 1);
+  DOUBLE(tn_double_set_capacity)(0, capacity);
+  warm_up(compiled, inputs);
+  EXPECT_EQ(run(compiled, inputs)[TN_DOUBLE_GRAPH_LAUNCHES], 1);
+}
+
+TEST_F(CudaGraphs, ACallOfCudnnIsCapturedAgainOnceItsPlanHasBeenDropped) {
+  Body body = [](const Tensors &x) -> Tensors {
+    return {running_sums(tensor_conv2d(running_sums(x[0]), x[1], tensor_none(), DIMS(1), DIMS(1), DIMS(1), 1))};
+  };
+  Compiled compiled(body);
+  Tensors inputs = {sampled({1, 8, 4, 4}, 1), sampled({8, 8, 3, 3}, 2)};
+  Array expected = read(body(inputs)[0]);
+  auto call = [&] {
+    Scope scope;
+    EXPECT_TRUE(holds(compiled(inputs)[0], expected, 1e-5));
+  };
+  for (int i = 0; i < 3; i++) call();
+  EXPECT_EQ(counted(TN_DOUBLE_CAPTURES, call), 0);
+  for (int64_t width = 5; width < 1100; width++) {  // more than the plans that are kept, each made by tracing alone
+    Scope scope;
+    ASSERT_OK(tensor_graph_begin());
+    Tensors outputs = body({tensor_empty(DIMS(1, 8, 4, width), TENSOR_F32, device()), inputs[1]});
+    tensor_graph_release(tensor_graph_end(LIST(outputs)));
+  }
+  EXPECT_EQ(counted(TN_DOUBLE_CAPTURES, call), 1);
+  call();
+  EXPECT_EQ(counted(TN_DOUBLE_GRAPH_LAUNCHES, call), 1);
+  EXPECT_EQ(counted(TN_DOUBLE_CAPTURES, call), 0);
+}
+
 TEST_F(CudaGraphs, AllowingTf32IsSeen) {
   constexpr Real fine = 1 + 0x1p-16L;
   Compiled compiled([](const Tensors &x) -> Tensors {
