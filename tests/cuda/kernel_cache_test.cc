@@ -130,6 +130,7 @@ TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
               tensor_sort(y, 0, true) && tensor_searchsorted(y, y, "left", tensor_none()) &&
               tensor_cumulative_prod(y, 0, false, TENSOR_C64));
   tensor_t *at = tensor_randint(DIMS(1, 4), 0, 4, TENSOR_I64, tensor_cuda(1));
+  EXPECT_NE(tensor_take_at(y, at), nullptr) << tensor_last_error();
   for (auto [dtype, accumulates] :
        {std::pair{TENSOR_C128, false}, {TENSOR_I8, true}, {TENSOR_F64, true}, {TENSOR_BOOL, true}}) {
     tensor_t *table = tensor_to_device(vector({0, 0, 1, 1}, dtype), tensor_cuda(1));
@@ -179,11 +180,30 @@ TEST_F(KernelCache, HoldsSourcesOfEveryFamilyThatTheRealNvrtcCompiles) {
                            "\n#define SCALES",
                            "unpack(blocks",
                            "unpack((const Block",
-                           "REDUCED_OPERANDS = 3",
+                           "OPERANDS = 3, KEPT_DEPTH",
                            "\n#define GATHER",
                            "\n#define WRITE",
                            "\n#define ADD\n",
                            "\n#define ADD_TRUTHS"}) {
+    EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
+  }
+}
+
+TEST_F(KernelCache, HoldsPackedKernelsAndStagesThatTheRealNvrtcCompiles) {
+  tensor_t *x = tensor_ones(DIMS(9, 1024), TENSOR_F16, tensor_cuda(1)), *y = nullptr;
+  EXPECT_TRUE(tensor_gelu(x, "none") && tensor_std(x, DIMS(0), false, 1) &&
+              tensor_mean(tensor_slice(x, 1, 1, 1024, 1), DIMS(1), false) &&
+              tensor_cumulative_sum(x, 1, false, TENSOR_DEFAULT_DTYPE))
+      << tensor_last_error();
+  ASSERT_OK(tensor_graph_begin());
+  y = tensor_divide(x, tensor_max(tensor_exp(x), DIMS(1), true));
+  tensor_graph_t *graph = tensor_graph_end(&y, 1);
+  EXPECT_EQ(tensor_graph_run(graph, nullptr, 0, &y, 1, 0), 1) << tensor_last_error();
+  EXPECT_OK(tensor_graph_release(graph));
+  ASSERT_NE(dlopen(std::getenv("REAL_NVRTC"), RTLD_NOW), nullptr) << dlerror();
+  std::string sources = compile_all_in(folder);
+  for (const char *mark : {"= tn_quick_gelu_erf(", "\n#define DEVIATION", "IS_ACROSS = 1", "HAS_EDGES = 1",
+                           "tenuto_scan_packs", "tenuto_stages"}) {
     EXPECT_NE(sources.find(mark), std::string::npos) << "no kernel has " << mark;
   }
 }

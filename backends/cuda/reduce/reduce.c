@@ -46,7 +46,6 @@ static void write_source(const void *described, tn_string *source) {
   }
   tn_print(source, "\nconstexpr int OPERANDS = %d, KEPT_DEPTH = %d, REDUCED_DEPTH = %d, LEADER_BYTES = %d;\n",
            self->operands, self->kept_depth, self->reduced_depth, self->leader_bytes);
-  tn_print(source, "constexpr int REDUCED_OPERANDS = %d;\n", self->operands);
   tn_print(source, "constexpr int WIDTH = %d, LOADS = %d, IS_ACROSS = %d, HAS_EDGES = %d;\n%s%s%s", self->width,
            self->loads, self->is_across, self->has_edges, moments[self->moment],
            self->reads_partials ? "#define FROM_PARTIALS\n" : "", tn_reduce_source);

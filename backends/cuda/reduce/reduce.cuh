@@ -28,7 +28,7 @@ struct Arguments {
   int64_t lane_steps[OPERANDS];  // within a pack
   int64_t constants[2 * CONSTANTS + 1];
   Loops<KEPT_DEPTH, OPERANDS> kept;
-  Loops<REDUCED_DEPTH, REDUCED_OPERANDS> reduced;
+  Loops<REDUCED_DEPTH, OPERANDS> reduced;
 };
 
 struct Partials {
