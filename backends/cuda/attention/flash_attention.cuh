@@ -4,6 +4,22 @@
 
 TN_SCALAR int tiles_of(int lines) { return (lines + KEPT - 1) / KEPT; }
 
+// Brings each tile of keys and values that the block's rows see into shared memory, and visits it with the pairs and
+// with whether `guarded`, KEY or VALUE, has an infinity or a NaN there.
+template <typename Visit>
+TN_SCALAR void pass_keys(const Group &group, int first_row, float *keys, float *values, int guarded, Visit visit) {
+  const int reach = group.reach_of(smaller(first_row + KEPT, group.rows) - 1);
+  for (int first_key = 0; first_key < reach; first_key += PASSING) {
+    const Pairs<false> pairs(group, first_row, first_key);
+    if (pairs.is_hidden_from_block()) continue;
+    const Fetched<Key, PASSING> next_keys(group, KEY, first_key, reach), next_values(group, VALUE, first_key, reach);
+    __syncthreads();
+    const bool has_bad_key = next_keys.put(keys), has_bad_value = next_values.put(values);
+    const bool is_careful = __syncthreads_or(guarded == KEY ? has_bad_key : has_bad_value);
+    if (!pairs.is_hidden_from_warp()) visit(pairs, is_careful);
+  }
+}
+
 TN_SCALAR void attend(const Group &group, int first_row, float *shared) {
   const Arguments &call = group.call;
   float *queries = shared, *keys = queries + KEPT * PITCH, *values = keys + PASSING * PITCH;
@@ -11,16 +27,7 @@ TN_SCALAR void attend(const Group &group, int first_row, float *shared) {
   Sums sums = {};
   EACH(i, KEPT_EACH) peaks[i] = -INFINITY;
   Fetched<Query, KEPT>(group, QUERY, first_row, group.rows).put(queries, call.scale);
-  const int reach = group.reach_of(smaller(first_row + KEPT, group.rows) - 1);
-  for (int first_key = 0; first_key < reach; first_key += PASSING) {
-    const Pairs<false> pairs(group, first_row, first_key);
-    if (pairs.is_hidden_from_block()) continue;
-    const Fetched<Key, PASSING> next_keys(group, KEY, first_key, reach), next_values(group, VALUE, first_key, reach);
-    __syncthreads();
-    next_keys.put(keys);
-    const bool is_careful = __syncthreads_or(next_values.put(values));
-    if (pairs.is_hidden_from_warp()) continue;
-
+  pass_keys(group, first_row, keys, values, VALUE, [&](const Pairs<false> &pairs, bool is_careful) {
     Products scores;
     multiply(scores, queries, keys, call.width);
     pairs.apply_mask(scores);
@@ -35,7 +42,7 @@ TN_SCALAR void attend(const Group &group, int first_row, float *shared) {
     }
     pairs.drop(scores, pairs.survivors());
     accumulate(sums, scores, exchange, values, is_careful);
-  }
+  });
   EACH(i, KEPT_EACH) {
     const int row = first_row + own_kept() + 4 * i;
     const float total = line_sum(totals[i]);
@@ -106,22 +113,13 @@ TN_SCALAR void find_query_gradients(const Group &group, int first_row, float *sh
   if (!call.operands[QUERY_GRAD].data) return;
 
   Sums sums = {};
-  const int reach = group.reach_of(smaller(first_row + KEPT, group.rows) - 1);
-  for (int first_key = 0; first_key < reach; first_key += PASSING) {
-    const Pairs<false> pairs(group, first_row, first_key);
-    if (pairs.is_hidden_from_block()) continue;
-    const Fetched<Key, PASSING> next_keys(group, KEY, first_key, reach), next_values(group, VALUE, first_key, reach);
-    __syncthreads();
-    next_values.put(values);
-    const bool is_careful = __syncthreads_or(next_keys.put(keys));
-    if (pairs.is_hidden_from_warp()) continue;
-
+  pass_keys(group, first_row, keys, values, KEY, [&](const Pairs<false> &pairs, bool is_careful) {
     Products weights, slopes;
     multiply(weights, queries, keys, call.width);
     multiply(slopes, grads, values, call.value_width);
     find_slopes(pairs, weights, slopes, [&](int r) { return rows[r]; });
     accumulate(sums, slopes, exchange, keys, is_careful);
-  }
+  });
   write_sums<Query>(group, QUERY_GRAD, first_row, group.rows, sums, [&](int) { return call.scale; });
 }
 

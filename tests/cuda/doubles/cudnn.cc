@@ -25,7 +25,7 @@ struct State {
   std::string last_cause;
   tn_double_cudnn_counts counts = {};
   cudnnStatus_t plan_refusal = CUDNN_STATUS_SUCCESS;
-} &state = *new State;
+} &state = *new State;  // NOLINT(bugprone-throwing-static-initialization)
 
 template <class Body>
 cudnnStatus_t entry(const Body &body) {

@@ -73,6 +73,7 @@ Sizes sizes_of(const Descriptor &operation, Name name) { return Tensor(operation
 
 // ---- Pointwise ----
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::vector<Name> kPointwiseInputs = {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
                                             CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
 
@@ -199,6 +200,7 @@ void compute_reshape(const Descriptor &operation, const std::vector<const Values
   for (size_t i = 0; i < to.size(); i++) output[i] = memory[to[i]];
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const bool is_added = add_operation({CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR, kPointwiseInputs,
                                      CUDNN_ATTR_OPERATION_POINTWISE_YDESC, check_pointwise, compute_pointwise}) &&
                       add_operation({CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR,
