@@ -107,11 +107,11 @@ TEST_F(Packs, TransposesOfAnyWidthAndTile) {
 }
 
 TEST_F(Packs, ReductionsAlongAndAcrossWithEdges) {
-  for (auto [shape, dtype, skipped] : {std::tuple{Shape{24, 1024}, TENSOR_BF16, 0},
-                                       {{24, 1024}, TENSOR_BF16, 3},
-                                       {{3000, 4}, TENSOR_F32, 0},
-                                       {{3, 30001}, TENSOR_F32, 0},
-                                       {{1500, 48}, TENSOR_I8, 0}}) {
+  for (const auto &[shape, dtype, skipped] : {std::tuple{Shape{24, 1024}, TENSOR_BF16, 0},
+                                              {{24, 1024}, TENSOR_BF16, 3},
+                                              {{3000, 4}, TENSOR_F32, 0},
+                                              {{3, 30001}, TENSOR_F32, 0},
+                                              {{1500, 48}, TENSOR_I8, 0}}) {
     tensor_t *x = rows_of(shape, dtype, skipped);
     for (int64_t axis : {0, 1}) {
       EXPECT_TRUE(agrees([&](tensor_t *y) { return tensor_sum(y, &axis, 1, false, TENSOR_DEFAULT_DTYPE); }, x));
@@ -122,7 +122,8 @@ TEST_F(Packs, ReductionsAlongAndAcrossWithEdges) {
 }
 
 TEST_F(Packs, AVarianceLosesNothingToAnOffset) {
-  for (auto [shape, axis] : {std::pair{Shape{6, 2000}, int64_t{1}}, {{2, 70001}, 1}, {{2500, 12}, 0}, {{5, 3}, 1}}) {
+  for (const auto &[shape, axis] :
+       {std::pair{Shape{6, 2000}, int64_t{1}}, {{2, 70001}, 1}, {{2500, 12}, 0}, {{5, 3}, 1}}) {
     tensor_t *x = tensor_add(tensor_divide(rows_of(shape, TENSOR_F32), number(8)), number(3000));
     auto variance = [&, along = axis](tensor_t *y) { return tensor_var(y, &along, 1, false, 1); };
     EXPECT_TRUE(agrees(variance, x, 1e-6));
@@ -137,10 +138,10 @@ TEST_F(Packs, AVarianceLosesNothingToAnOffset) {
 }
 
 TEST_F(Packs, ScansAlongAndAcross) {
-  for (auto [shape, dtype] : {std::pair{Shape{9, 1000}, TENSOR_BF16},
-                              {{2, 30004}, TENSOR_F32},
-                              {{700, 12}, TENSOR_F32},
-                              {{70, 260}, TENSOR_I32}}) {
+  for (const auto &[shape, dtype] : {std::pair{Shape{9, 1000}, TENSOR_BF16},
+                                     {{2, 30004}, TENSOR_F32},
+                                     {{700, 12}, TENSOR_F32},
+                                     {{70, 260}, TENSOR_I32}}) {
     for (int32_t axis : {0, 1}) {
       EXPECT_TRUE(agrees([&](tensor_t *y) { return tensor_cumulative_sum(y, axis, false, TENSOR_DEFAULT_DTYPE); },
                          rows_of(shape, dtype)));

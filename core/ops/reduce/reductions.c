@@ -123,7 +123,7 @@ static tn_fused_call moment_of(const tn_tensor *x, const tn_tensor *result, cons
 }
 
 bool tn_has_moment_kernel(const tn_tensor *x) {
-  tn_fused_call fused = moment_of(x, x, &(tn_moment_settings){0});
+  tn_fused_call fused = moment_of(x, x, &(tn_moment_settings){.moment = TN_MOMENT_MEAN});
   return x->layout.count && tn_is_inexact(x->dtype) && !tn_is_complex(x->dtype) && tn_fused_suits(&fused);
 }
 
