@@ -181,7 +181,7 @@ tensor_status tn_launch_rows(tn_gpu *gpu, const tn_rows *rows, const tn_row_kern
   self.form.is_wide &= !kernel->splits_rows;
   for (int i = 0; i < 3; i++) self.flag_names[i] = kernel->flags[i].name, self.flags[i] = kernel->flags[i].value != 0;
   for (int i = 0; i < TN_ROW_OPERANDS; i++) {
-    self.dtypes[i] = (rows->operands[i] ?: rows->operands[0])->dtype;
+    self.dtypes[i] = rows->operands[i] ? rows->operands[i]->dtype : TN_F32;
     self.present |= (rows->operands[i] != NULL) << i;
     tn_add_address(arguments, rows->starts[i]);
     tn_add_word(arguments, rows->steps[i]);
