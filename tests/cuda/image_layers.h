@@ -95,6 +95,8 @@ inline std::vector<Layer> cudnn_layers(tensor_dtype_t dtype) {
   return {{"3x3", {{2, 8, 6, 7}, {16, 8, 3, 3}, {16}}, dtype, false, conv2d({1}, {1})},
           {"1x1 with a stride", {{2, 8, 6, 7}, {8, 8, 1, 1}}, dtype, true, conv2d({2}, {0})},
           {"few channels", {{2, 3, 12, 12}, {8, 3, 7, 7}}, dtype, false, conv2d({2}, {3})},
+          {"one channel", {{1, 1, 5, 9}, {3, 1, 2, 3}, {3}}, dtype, false, conv2d({1, 2}, {0, 3}, {1, 2})},
+          {"patches", {{2, 3, 9, 8}, {8, 3, 3, 4}}, dtype, false, conv2d({3, 4}, {1})},
           {"groups and dilation", {{2, 6, 7, 8}, {4, 3, 3, 2}}, dtype, true, conv2d({2, 1}, {0, 2}, {1, 2}, 2)},
           {"transposed", {{2, 8, 4, 3}, {8, 8, 3, 3}, {8}}, dtype, false, conv_transpose2d(1)},
           {"one axis", {{2, 8, 11}, {8, 8, 3}}, dtype, false, conv1d(2, 1, 1)},
@@ -116,6 +118,7 @@ inline std::vector<Layer> own_layers() {
           {"dilated max pool", {{2, 6, 9, 10}}, TENSOR_F16, true, max_pool2d(3, 2, 2)},
           {"large windows", {{2, 3, 17, 41}}, TENSOR_BF16, false, adaptive},
           {"average pool", {{2, 2, 3, 5, 4}}, TENSOR_F64, true, average},
+          {"unfolded lines", {{2, 3, 2, 3, 6}, {2, 3, 2, 2, 3}}, TENSOR_F16, true, conv3d},
           {"depthwise", {{3, 24, 9, 10}, {24, 1, 3, 3}, {24}}, TENSOR_BF16, true, conv2d({2}, {1}, {1}, 24)},
           {"depthwise, channels first", {{9, 2, 19, 90}, {2, 1, 2, 3}}, TENSOR_F32, false, conv2d({1}, {2}, {2, 1}, 2)},
           {"depthwise along one axis", {{2, 6, 21}, {6, 1, 4}}, TENSOR_F64, true, conv1d(3, 3, 6)}};

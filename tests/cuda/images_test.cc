@@ -18,7 +18,7 @@ TEST_F(Images, ConvolutionsAgreeWithTheCpu) {
       {"uneven padding", {{2, 8, 5, 6}, {8, 8, 2, 4}}, TENSOR_BF16, false, conv2d({1}, {TENSOR_SAME_PADDING})}));
 }
 
-const std::vector<Shape> kNetworkShapes = {{3, 8, 6, 6}, {8, 8, 3, 3}, {8}, {8}, {8, 1, 3, 3}};
+std::vector<Shape> network_shapes() { return {{3, 8, 6, 6}, {8, 8, 3, 3}, {8}, {8}, {8, 1, 3, 3}}; }
 
 tensor_t *network(const Tensors &x) {
   tensor_t *h = tensor_tanh(batch_norm({conv2d({1}, {1})({x[0], x[1]}), x[2], x[3]}));
@@ -28,7 +28,7 @@ tensor_t *network(const Tensors &x) {
 }
 
 TEST_F(Images, ANetworkAgreesWithTheCpu) {
-  EXPECT_TRUE(agrees_with_the_cpu({"network", kNetworkShapes, TENSOR_F16, false, network}, 8));
+  EXPECT_TRUE(agrees_with_the_cpu({"network", network_shapes(), TENSOR_F16, false, network}, 8));
 }
 
 TEST_F(Images, ANetworkInAGraphAgreesWithTheCpu) {
@@ -42,7 +42,7 @@ TEST_F(Images, ANetworkInAGraphAgreesWithTheCpu) {
     tensor_graph_release(graph);
     return y;
   };
-  EXPECT_TRUE(agrees_with_the_cpu({"network", kNetworkShapes, TENSOR_F16, false, in_a_graph}, 8));
+  EXPECT_TRUE(agrees_with_the_cpu({"network", network_shapes(), TENSOR_F16, false, in_a_graph}, 8));
 }
 
 TEST_F(Images, RunningStatisticsMoveAsOnTheCpu) {
@@ -115,10 +115,10 @@ TEST_F(Images, AConvolutionUsesTf32OnlyWhileItIsAllowed) {
 
 // ---- Reordered storages ----
 
-const Shape kShape = {2, 8, 3, 4};
+Shape image_shape() { return {2, 8, 3, 4}; }
 
 Array counting() {
-  return tabulate(kShape, [](const Shape &at) { return (at[0] * 96) + (at[1] * 12) + (at[2] * 4) + at[3]; });
+  return tabulate(image_shape(), [](const Shape &at) { return (at[0] * 96) + (at[1] * 12) + (at[2] * 4) + at[3]; });
 }
 
 // The same values, from a convolution that leaves them as they are.
@@ -139,7 +139,7 @@ tensor_t *through_a_graph(tensor_t *x) {
 }
 
 tensor_t *by_its_address(tensor_t *x) {
-  return tensor_wrap(TENSOR_F16, tensor_data(x), kShape.data(), nullptr, 4, device(), true, nullptr, nullptr);
+  return tensor_wrap(TENSOR_F16, tensor_data(x), image_shape().data(), nullptr, 4, device(), true, nullptr, nullptr);
 }
 
 tensor_t *after_a_step(tensor_t *x) {
@@ -188,7 +188,7 @@ TEST_F(Images, NothingThatReadsOrWritesAConvolutionsResultSeesItsOrder) {
 }
 
 TEST_F(Images, MemoryWhoseAddressIsKnownKeepsItsOrder) {
-  tensor_t *x = tensor_zeros(LIST(kShape), TENSOR_F16, device()), *outside = by_its_address(x);
+  tensor_t *x = tensor_zeros(LIST(image_shape()), TENSOR_F16, device()), *outside = by_its_address(x);
   ASSERT_OK(tensor_copy_into(x, reordered()));
   EXPECT_TRUE(holds(outside, counting()));
   tensor_release(outside);

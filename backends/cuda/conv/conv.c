@@ -22,7 +22,8 @@ static bool suits(const tn_fused_call *call) {
 
 static tensor_status run(tn_gpu *gpu, const tn_fused_call *call) {
   const tn_convolution_call self = named(call);
-  return (tn_depthwise_suits(&self) ? tn_run_depthwise : tn_run_cudnn_conv)(gpu, &self);
+  if (tn_depthwise_suits(&self)) return tn_run_depthwise(gpu, &self);
+  return (tn_is_worth_unfolding(&self) ? tn_run_unfolded : tn_run_cudnn_conv)(gpu, &self);
 }
 
 const tn_cuda_kernel tn_cuda_conv = {suits, run};

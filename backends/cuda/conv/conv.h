@@ -1,4 +1,4 @@
-// The two ways to a convolution, between which conv.c chooses.
+// The ways to a convolution, between which conv.c chooses.
 #ifndef TENUTO_BACKENDS_CUDA_CONV_CONV_H
 #define TENUTO_BACKENDS_CUDA_CONV_CONV_H
 
@@ -32,8 +32,13 @@ bool tn_depthwise_suits(const tn_convolution_call *call);
 tensor_status tn_run_depthwise(tn_gpu *gpu, const tn_convolution_call *call);
 
 bool tn_cudnn_conv_suits(const tn_convolution_call *call);
+bool tn_cudnn_conv_accepts(tn_gpu *gpu, const tn_convolution_call *call);  // the same, for a device that is entered
 bool tn_cudnn_conv_is_channels_last(const tn_convolution_call *call);
 tensor_status tn_run_cudnn_conv(tn_gpu *gpu, const tn_convolution_call *call);
+
+// For a call that suits cuDNN.
+bool tn_is_worth_unfolding(const tn_convolution_call *call);
+tensor_status tn_run_unfolded(tn_gpu *gpu, const tn_convolution_call *given);
 
 // The backend's prefers_channels_last.
 bool tn_cuda_prefers_channels_last(const tn_fused_call *call);

@@ -108,6 +108,11 @@ bool tn_cudnn_conv_suits(const tn_convolution_call *call) {
   return describe(&self, call, false) && tn_cudnn_suits(tn_device(call->tensors[0]), problem_of(&self));
 }
 
+bool tn_cudnn_conv_accepts(tn_gpu *gpu, const tn_convolution_call *call) {
+  description self;
+  return describe(&self, call, false) && tn_cudnn_accepts(gpu, problem_of(&self));
+}
+
 bool tn_cudnn_conv_is_channels_last(const tn_convolution_call *call) {
   description self;
   return describe(&self, call, call->settings->allows_tf32) && self.uses_tensor_cores;

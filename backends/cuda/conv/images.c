@@ -122,11 +122,9 @@ tensor_status tn_add_bias(tn_gpu *gpu, tn_image *image, const tn_tensor *bias) {
 
 // ---- Arguments ----
 
-// Granlund and Montgomery's method.
 tn_image_divisor tn_image_divisor_of(int64_t value) {
-  uint32_t shift = 0;
-  while (1LL << shift < value) shift++;
-  return (tn_image_divisor){(uint32_t)value, (uint32_t)((((1LL << shift) - value) << 32) / value + 1), shift};
+  const int64_t divider = tn_divider_of(value);
+  return (tn_image_divisor){(uint32_t)value, (uint32_t)divider, (uint32_t)(divider >> 32)};
 }
 
 // With the channels last, a strip is a cache line wide, or half of one if that leaves no thread idle.

@@ -81,7 +81,7 @@ static void describe(job *self, const tn_fused_call *call) {
       .outputs = {tn_channel_vector_of(outputs[0], 0), tn_channel_vector_of(outputs[1], 0)},
       .eps = settings->eps,
       .momentum = settings->momentum,
-      .count = (double)(samples / owners * positions * (channels / settings->groups)),
+      .count = (double)x->layout.count / (double)(owners * settings->groups),
       .run = tn_image_divisor_of(run),
       .members = tn_image_divisor_of(channels / settings->groups),
       .owners = (uint32_t)owners,

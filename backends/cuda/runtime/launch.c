@@ -6,8 +6,7 @@
 
 enum { BLOCKS_PER_MULTIPROCESSOR = 32, MOST_ARGUMENT_BYTES = 32764 };
 
-// The multiplier and the shift with which loops.cuh divides by a size, by Granlund and Montgomery's method.
-static int64_t divider_of(int64_t size) {
+int64_t tn_divider_of(int64_t size) {
   if (size < 2 || size > INT32_MAX) return 0;
   uint64_t shift = 64 - (uint64_t)__builtin_clzll((uint64_t)size - 1);
   return (int64_t)(shift << 32 | (((((uint64_t)1 << shift) - (uint64_t)size) << 32) / (uint64_t)size + 1));
@@ -16,7 +15,7 @@ static int64_t divider_of(int64_t size) {
 void tn_add_loops(tn_words *arguments, const tn_loops *nest, int depth) {
   for (int level = 0; level < depth; level++) {
     tn_add_word(arguments, level < nest->depth ? nest->loops[level].size : 1);
-    tn_add_word(arguments, level < nest->depth && level < depth - 1 ? divider_of(nest->loops[level].size) : 0);
+    tn_add_word(arguments, level < nest->depth && level < depth - 1 ? tn_divider_of(nest->loops[level].size) : 0);
     for (int operand = 0; operand < nest->operands; operand++) {
       tn_add_word(arguments, level < nest->depth ? nest->loops[level].steps[operand] : 0);
     }

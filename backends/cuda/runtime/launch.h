@@ -36,6 +36,9 @@ static inline void tn_add_double(tn_words *arguments, double number) {
   __builtin_memcpy(&arguments->words[arguments->count++], &number, sizeof number);
 }
 
+// The multiplier, and above it the shift, with which a kernel divides by a size: Granlund and Montgomery's method.
+int64_t tn_divider_of(int64_t size);
+
 // A Loops<depth, operands> of loops.cuh, padded with loops of size 1.
 void tn_add_loops(tn_words *arguments, const tn_loops *nest, int depth);
 

@@ -108,6 +108,7 @@ bool add(cudnnBackendDescriptorType_t kind) {
       {kind, {tensors[(found + 1) % 3], tensors[(found + 2) % 3]}, tensors[found], check<found>, compute<found>});
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const bool are_added = add<kY>(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) &&
                        add<kX>(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR) &&
                        add<kW>(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR);
