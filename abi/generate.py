@@ -133,6 +133,18 @@ def resolving(operand: Argument) -> str:
     return f"({operand.name} == TN_NONE ? {absent} : tn_resolve({operand.name}))"
 
 
+def casting(form: Form) -> Iterator[str]:
+    """The calls that apply autocast to its operands. What goes to an existing tensor is left alone, as in PyTorch."""
+    op = form.op
+    if not op.autocast or form.suffix == "_into":
+        return
+    policy = f"TN_AUTOCAST_{op.autocast.upper().replace(' ', '_')}"
+    if op.inputs:
+        yield f"tn_autocast({policy}, inputs, {len(op.inputs)})"
+    for name in (option.name for option in op.options if option.type == "Tensors"):
+        yield f"tn_autocast({policy}, (tn_tensor **)options.{name}.items, options.{name}.length)"
+
+
 def running(form: Form) -> tuple[str, str]:
     """The expression that does the work once `valid` is known, and what follows tn_given_null for a failure."""
     op = form.op
@@ -157,23 +169,24 @@ def body(form: Form) -> Iterator[str]:
         return
     work, failure = running(form)
     lists = [option for option in op.options if option.type == "Tensors"]
-    has_defaults = any(operand.default not in (None, "None") for operand in op.inputs)
+    casts = list(casting(form))
+    has_temporaries = bool(casts) or any(operand.default not in (None, "None") for operand in op.inputs)
     nulls = ["!destination"] * (form.suffix == "_into") + [f"!{operand.name}" for operand in op.inputs]
     nulls += [f"tn_holds_null({', '.join(list_names(each))})" for each in lists]
 
     yield from (f"if ({name}) *{name} = NULL;" for name in op.results if not op.returns_list)
     if nulls:
         yield f'if ({" || ".join(nulls)}) return tn_given_null("{op.name}"){failure};'
-    yield from ["size_t watermark = tn_temporaries_watermark();"] * has_defaults
+    yield from ["size_t watermark = tn_temporaries_watermark();"] * has_temporaries
     yield f"tn_tensor *inputs[] = {{{', '.join(map(resolving, op.inputs)) or 'NULL'}}};"
     if op.options:
         plain = ", ".join(f".{option.name} = {option.name}" for option in op.options if not taking(op, option))
         yield f"{op.options_type} options = {{{plain or 0}}};"
-    checks = [check for option in op.options if (check := taking(op, option))]
+    checks = [check for option in op.options if (check := taking(op, option))] + casts
     yield f"bool valid = {' && '.join(checks) or 'true'};"
     yield f"__auto_type outcome = {work};"
     yield from (f"tn_drop_tensors(options.{each.name});" for each in lists)
-    yield from ["tn_temporaries_release(watermark);"] * has_defaults
+    yield from ["tn_temporaries_release(watermark);"] * has_temporaries
     yield "return outcome;"
 
 
@@ -181,6 +194,7 @@ def entry_points(ops: list[Op]) -> Iterator[str]:
     yield f"// {table.BANNER}"
     yield '#include "abi/entry.h"'
     yield '#include "core/table/table.h"'
+    yield '#include "core/tape/autocast.h"'
     for op in ops:
         for form in forms(op):
             yield from (f"{form.signature()} {{", *(f"  {line}" for line in body(form)), "}")

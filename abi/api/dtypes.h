@@ -64,3 +64,11 @@ void tensor_set_allow_tf32(bool allow);
 
 /** 1 if that is on, else 0. */
 int32_t tensor_is_tf32_allowed(void);
+
+/** Sets this thread's mixed precision, for the CPU or else for all GPUs. With TENSOR_BF16 or TENSOR_F16, products,
+ * convolutions and attention cast their operands to that, and operations such as the losses cast theirs to float32.
+ * TENSOR_F32 switches it off. Since version 2. */
+tensor_status tensor_set_autocast(tensor_device_t device, tensor_dtype_t dtype);
+
+/** What that was last given on this thread, which at first is TENSOR_F32. Since version 2. */
+tensor_dtype_t tensor_autocast_dtype(tensor_device_t device);

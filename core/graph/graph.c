@@ -56,7 +56,8 @@ static bool has_grad_as_before(const tn_source *source, tn_tensor *tensor) {
 }
 
 bool tn_graph_suits(const tn_graph *graph, tn_tensors inputs) {
-  bool suits = inputs.length == graph->input_count && graph->was_recording == tn_is_recording(tn_recording_state());
+  bool suits = inputs.length == graph->input_count && graph->was_recording == tn_is_recording(tn_recording_state()) &&
+               tn_same_autocast(graph->autocast, tn_autocast_now());
   for (size_t i = 0; suits && i < graph->sources.count; i++) {
     const tn_source *source = tn_source_at(graph, i);
     if (source->kind > TN_SOURCE_CAPTURED) continue;

@@ -5,6 +5,7 @@
 #include "core/dispatch/op.h"
 #include "core/graph/guard.h"
 #include "core/graph/schedule.h"
+#include "core/tape/autocast.h"
 
 typedef enum __attribute__((packed)) {
   TN_SOURCE_INPUT,
@@ -58,8 +59,9 @@ typedef struct {
   tn_vector sources, outputs;
   tn_guards guards;
   int32_t input_count, buffer_count;
-  bool switches_gradients;  // of any source
-  bool was_recording;       // so it has whatever gradient there is
+  bool switches_gradients;     // of any source
+  bool was_recording;          // so it has whatever gradient there is
+  tn_autocast_state autocast;  // that it was begun in
   tn_schedule forward, backward;
   int32_t first_saved;      // the forward results from here on are the buffers that the backward schedule is given
   const char *no_gradient;  // why there is no backward schedule, where one is missing

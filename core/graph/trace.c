@@ -169,7 +169,10 @@ tensor_status tn_trace_begin(bool is_a_function) {
   tn_tracer *trace = tn_allocate(sizeof *trace);
   tn_graph *graph = trace ? tn_allocate(sizeof *graph) : NULL;
   if (!graph) return tn_free(trace, sizeof *trace), TENSOR_ERROR_MEMORY;
-  *graph = (tn_graph){.references = 1, .holders = 1, .was_recording = tn_is_recording(tn_recording_state())};
+  *graph = (tn_graph){.references = 1,
+                      .holders = 1,
+                      .was_recording = tn_is_recording(tn_recording_state()),
+                      .autocast = tn_autocast_now()};
   *trace = (tn_tracer){{++last_id ?: ++last_id, &tn_recorder, new_deferred}, graph, .is_a_function = is_a_function};
   tn_at_thread_exit(&exit_hook, tn_trace_drop);
   tn_exchange_deferral(&trace->deferral);

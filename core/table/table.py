@@ -63,6 +63,7 @@ NAMESPACES = {
     "fft": "Fourier transforms, and the processing of signals.",
 }
 COMPOSED_KINDS = ("composite", "update", "procedure")
+AUTOCAST_POLICIES = ("half", "float32", "float32 on cuda")
 NOT_DIFFERENTIABLE = "not differentiable"
 IMPLIED_GRADIENTS = {"view": "through the base", **dict.fromkeys(COMPOSED_KINDS, "through its parts")}
 
@@ -111,6 +112,7 @@ class Op:
     has_backward: bool = False  # one function that finds all its gradients, in place of one for each input
     settings: dict[str, str] | None = None  # the `type` and `header` of an internal operation's Settings, to record
     part_of: str | None = None  # the name that messages give an internal operation
+    autocast: str | None = None  # one of AUTOCAST_POLICIES
 
     @property
     def constant(self) -> str:
@@ -266,6 +268,8 @@ def parse_operation(name: str, family: str, described: dict[str, Any]) -> Op:
         kind, arguments = fields["kind"], parse_arguments(fields.pop("arguments"))
         if kind not in ("elementwise", "primitive", *IMPLIED_GRADIENTS) or fields["dtypes"] not in DTYPE_CLASSES:
             raise TableError("its kind or its dtypes are unknown")
+        if "autocast" in fields and (fields["autocast"] not in AUTOCAST_POLICIES or kind in ("view", "procedure")):
+            raise TableError(f"its autocast must be one of {', '.join(AUTOCAST_POLICIES)}, and it must make a result")
         if (namespace := fields.get("namespace")) and not (
             namespace in NAMESPACES and name.startswith(f"{namespace}_")
         ):

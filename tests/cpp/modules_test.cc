@@ -108,4 +108,16 @@ TEST_F(Modules, ResumeFromACheckpointBitForBit) {
   unlink(path.c_str());
 }
 
+using MixedPrecision = CppTest;
+
+TEST_F(MixedPrecision, LastsAsLongAsItsGuard) {
+  tn::Tensor x = tn::ones({2, 2});
+  {
+    tn::Autocast guard(tn::cpu, tn::bfloat16);
+    EXPECT_ERROR(tn::Autocast(tn::cpu, tn::int8), DTYPE, "not int8");
+    EXPECT_EQ(tn::matmul(x, x).dtype(), tn::bfloat16);
+  }
+  EXPECT_EQ(tn::matmul(x, x).dtype(), tn::float32);
+}
+
 }  // namespace

@@ -20,7 +20,7 @@ our $VERSION = '0.1.0';
 
 our @EXPORT_OK = (
     Tenuto::Native::function_names(__PACKAGE__),
-    qw(from_pdl define_operation compile no_grad),
+    qw(from_pdl define_operation compile no_grad autocast autocast_dtype),
     qw(load load_bytes list_tensors load_metadata save),
     qw(manual_seed set_num_threads get_num_threads instruction_set trim_memory live_handles),
 );
@@ -49,6 +49,14 @@ sub no_grad : prototype(&) {
     Tenuto::Native::pause_in_scope();
     return $block->();
 }
+
+sub autocast : prototype(&$$) {
+    my ( $block, $device, $dtype ) = @_;
+    Tenuto::Native::autocast_in_scope( $device, $dtype );
+    return $block->();
+}
+
+sub autocast_dtype ($device) { return Tenuto::Native::tensor_autocast_dtype($device) }
 
 sub manual_seed     ($seed)  { return Tenuto::Native::tensor_manual_seed($seed) }
 sub set_num_threads ($count) { return Tenuto::Native::tensor_set_num_threads($count) }
@@ -181,6 +189,16 @@ another thread drops that: then it stays until its own thread ends.
 =head2 no_grad { ... }
 
 Runs the block with this thread's tape paused, and returns what it returns.
+
+=head2 autocast { ... } $device, $dtype
+
+Runs the block in mixed precision, and returns what it returns. For tensors on C<'cpu'>, or on C<'cuda'>, products,
+convolutions and attention are taken in C<'bfloat16'> or C<'float16'>, and the losses in float32. C<'float32'> switches
+that off.
+
+=head2 autocast_dtype($device)
+
+The dtype of the innermost such block on this thread, or C<'float32'>.
 
 =head1 GRAPHS
 

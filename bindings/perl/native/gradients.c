@@ -69,6 +69,22 @@ XS_INTERNAL(pause_in_scope) {
   XSRETURN_EMPTY;
 }
 
+static void restore_on_cpu(pTHX_ void *dtype) { tensor_set_autocast(TENSOR_CPU, (tensor_dtype_t)PTR2IV(dtype)); }
+static void restore_on_cuda(pTHX_ void *dtype) { tensor_set_autocast(tensor_cuda(0), (tensor_dtype_t)PTR2IV(dtype)); }
+
+// Likewise for mixed precision.
+XS_INTERNAL(autocast_in_scope) {
+  dXSARGS;
+  if (items != 2) croak_xs_usage(cv, "device, dtype");
+  tensor_device_t device = pl_to_device(aTHX_ ST(0), "autocast");
+  tensor_dtype_t dtype = pl_to_dtype(aTHX_ ST(1), "autocast"), outer = tensor_autocast_dtype(device);
+  if (tensor_set_autocast(device, dtype) != TENSOR_OK) pl_raise(aTHX);
+  LEAVE;
+  SAVEDESTRUCTOR_X(device == TENSOR_CPU ? restore_on_cpu : restore_on_cuda, INT2PTR(void *, (IV)outer));
+  ENTER;
+  XSRETURN_EMPTY;
+}
+
 void pl_define_gradients(pTHX) {
   static const pl_signature passes[] = {
       {
@@ -90,4 +106,5 @@ void pl_define_gradients(pTHX) {
   };
   pl_define(aTHX_ passes, C_ARRAY_LENGTH(passes));
   CvNODEBUG_on(newXS("Tenuto::Native::pause_in_scope", pause_in_scope, __FILE__));  // the debugger adds a scope
+  CvNODEBUG_on(newXS("Tenuto::Native::autocast_in_scope", autocast_in_scope, __FILE__));
 }

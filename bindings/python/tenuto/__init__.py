@@ -1,6 +1,7 @@
 """Tenuto: strided tensors and their gradients, from one small C library. It is an array API namespace."""
 
 from . import (
+    _autocast,
     _compiling,
     _creation,
     _dtypes,
@@ -17,6 +18,7 @@ from . import (
     cuda,
     indexed,
 )
+from ._autocast import *
 from ._compiling import *
 from ._creation import *
 from ._dtypes import *
@@ -55,6 +57,7 @@ newaxis = None
 
 __all__ = ["Tensor", "autograd", "cuda", "fft", "grad", "indexed", "linalg", "mpi", "nn", "optim"]
 __all__ += ["e", "inf", "nan", "newaxis", "pi"]
+__all__ += _autocast.__all__
 __all__ += _compiling.__all__
 __all__ += _creation.__all__
 __all__ += _dtypes.__all__

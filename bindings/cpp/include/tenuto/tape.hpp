@@ -1,4 +1,4 @@
-// Guards that switch recording on and off. Each stays on its thread.
+// Guards that switch recording and mixed precision on and off. Each stays on its thread.
 #ifndef TENUTO_TAPE_HPP
 #define TENUTO_TAPE_HPP
 
@@ -57,6 +57,22 @@ class Tape {
 
  private:
   tape_t *handle_;
+};
+
+/** While it lives, this thread takes products, convolutions and attention in `dtype`, and the losses in float32, for
+ * tensors on the CPU or else on any GPU. float32 switches that off. */
+class Autocast {
+ public:
+  Autocast(Device device, DType dtype) : device_(id(device)), outer_(tensor_autocast_dtype(device_)) {
+    detail::check(tensor_set_autocast(device_, id(dtype)));
+  }
+  Autocast(const Autocast &) = delete;
+  Autocast &operator=(const Autocast &) = delete;
+  ~Autocast() { tensor_set_autocast(device_, outer_); }
+
+ private:
+  tensor_device_t device_;
+  tensor_dtype_t outer_;
 };
 
 }  // namespace tenuto

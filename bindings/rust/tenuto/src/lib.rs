@@ -2,6 +2,7 @@
 #![warn(missing_docs)]
 
 mod arguments;
+mod autocast;
 mod borrows;
 mod buffer;
 mod compile;
@@ -38,6 +39,7 @@ mod tensor;
 mod text;
 
 pub use arguments::Arguments;
+pub use autocast::Autocast;
 pub use borrows::{Elements, ElementsMut};
 pub use buffer::Buffer;
 pub use compile::{Compiled, compile, compile_with};
