@@ -23,7 +23,9 @@ static tensor_status decompose(tn_linalg_operation operation, tn_tensor *x, int 
         tn_complex(tn_where(is_second, tn_roll(v, TN_LIST(1), TN_LIST(-1)), v),
                    tn_where(is_first, tn_roll(v, TN_LIST(-1), TN_LIST(-1)), tn_where(is_second, tn_negative(v), zero)));
   }
-  for (int i = 0; i < count; i++) outputs[i] = tn_rounded_for(outputs[i], x->dtype);
+  for (int i = 0; i < count; i++) {
+    if (!(outputs[i] = tn_rounded_for(outputs[i], x->dtype))) return tn_failure();
+  }
   return TENSOR_OK;
 }
 
