@@ -192,6 +192,8 @@ static void take_steps(void *unused) {
   if (choose(4) < 3) keep_handle(TAPES, tape_open());
   while (running->byte_count && !running->fault[0]) take_step();
   running->byte_count = 0;
+  tensor_set_autocast(TENSOR_CPU, TENSOR_F32);
+  tensor_set_autocast(tensor_cuda(0), TENSOR_F32);
   release_all_handles();
 }
 
