@@ -12,8 +12,8 @@ enum {
   CHUNK_LENGTH = 1024,   // these three are Chunk's, in rounding.cuh
   CHUNK_BYTES = 1280,
   CHUNK_THREADS = 128,
-  MOST_OWN_CHUNKS = 16,   // that each block rounds for itself, to save a launch
-  MOST_CHUNKS = 1 << 15,  // of all the rows
+  MOST_OWN_CHUNKS = 16,  // that each block rounds for itself, to save a launch
+  MOST_CHUNKS = 256,     // of all the rows, for each multiprocessor
   TALLEST_GRID = 65535,
 };
 
@@ -86,7 +86,8 @@ tensor_status tn_multiply_blocks(tn_gpu *gpu, const tn_fused_call *call) {
   int64_t m = x->layout.axes[0].size, k = x->layout.axes[1].size, stride = x->layout.axes[0].stride;
   int64_t row_chunks = tn_divide_up(k, CHUNK_LENGTH);
   bool is_small = tn_saturating_multiply(out->layout.count, k) <= (int64_t)SMALL_WORK * gpu->multiprocessors;
-  if (tn_sums_over_rows(call) || (m > FEW_ROWS && !is_small) || m * row_chunks > MOST_CHUNKS) {
+  if (tn_sums_over_rows(call) || (m > FEW_ROWS && !is_small) ||
+      m * row_chunks > (int64_t)MOST_CHUNKS * gpu->multiprocessors) {
     bool has_bfloat16 = gpu->architecture >= 80;
     return tn_multiply_expanded(gpu, call, has_bfloat16 && !is_small ? TN_BF16 : TN_F32);
   }
