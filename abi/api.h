@@ -37,6 +37,7 @@ typedef struct tensor_optimizer_t tensor_optimizer_t;
 typedef struct tensor_file_t tensor_file_t;
 typedef struct tensor_module_t tensor_module_t;
 typedef struct tensor_batches_t tensor_batches_t;
+typedef struct tensor_profile_t tensor_profile_t;
 typedef struct tensor_object_t tensor_object_t;
 
 /* DLPack's own header defines these. */
@@ -70,6 +71,8 @@ struct DLManagedTensor;
 #include "abi/api/modules.h"
 
 #include "abi/api/ranks.h"
+
+#include "abi/api/profiles.h"
 
 #include "abi/operations.h"
 

@@ -1,6 +1,12 @@
 #include "abi/callbacks.h"
 
 #include "core/base/memory.h"
+#include "core/base/serial.h"
+
+uint64_t tn_this_thread(void) {
+  static _Thread_local uint64_t serial;
+  return serial ?: (serial = tn_new_serial());
+}
 
 tensor_status tn_frame_open(tn_frame *frame, size_t handle_count) {
   tn_error_set_aside(&frame->earlier);

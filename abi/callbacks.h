@@ -4,6 +4,9 @@
 
 #include "abi/entry.h"
 
+// A number for this thread. Unlike a pthread_t, it is never used again.
+uint64_t tn_this_thread(void);
+
 // A scope of its own, room for its handles, and no error at first, so that an old message is not taken for its own.
 typedef struct {
   tensor_t **handles;

@@ -3,7 +3,6 @@
 
 #include "abi/callbacks.h"
 #include "abi/lists.h"
-#include "core/base/serial.h"
 #include "core/table/table.h"
 #include "core/tape/gradients.h"
 #include "core/tape/record.h"
@@ -17,13 +16,7 @@ typedef struct {
   int32_t input_count, output_count, saved_count;
 } custom_options;
 
-// Unlike a pthread_t, it is never used again.
-static uint64_t this_thread(void) {
-  static _Thread_local uint64_t serial;
-  return serial ?: (serial = tn_new_serial());
-}
-
-static bool is_callable_here(const custom_options *self) { return !self->thread || self->thread == this_thread(); }
+static bool is_callable_here(const custom_options *self) { return !self->thread || self->thread == tn_this_thread(); }
 
 static tensor_status check_thread(const void *options) {
   if (is_callable_here(options)) return TENSOR_OK;
@@ -115,7 +108,7 @@ tensor_status tape_record(const char *name, const tensor_t *const *inputs, int32
                           int32_t saved_count, tape_backward_function backward, void (*release)(void *context),
                           void *context, uint32_t flags, tensor_t **results) {
   custom_options options = {
-      name,        backward,     release,    context, flags & TAPE_THIS_THREAD ? this_thread() : 0,
+      name,        backward,     release,    context, flags & TAPE_THIS_THREAD ? tn_this_thread() : 0,
       input_count, output_count, saved_count};
   tn_application done = {&custom, .result_count = output_count};
   tn_tensors given;

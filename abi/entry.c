@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/quant/quantized.h"
+#include "core/tape/recomputation.h"
 
 // Only the first call to be given NULL is named: those around it just pass the failure on.
 tensor_status tn_given_null(const char *operation) {
@@ -20,6 +21,11 @@ tn_tensor *tn_refuse_handle(const tensor_t *handle) {
   return tn_fail_null(TENSOR_ERROR_HANDLE, handle == TN_NONE                    ? "a tensor is absent"
                                            : tn_untagged(handle, TN_TENSOR_TAG) ? "the handle has been released"
                                                                                 : "the handle is not a tensor's");
+}
+
+tn_tensor *tn_observe_operand(tn_tensor *tensor) {
+  tn_count_in_profile(tensor);
+  return tensor ? tn_recomputation_operand(tensor) : NULL;
 }
 
 tn_tensor *tn_real_operand(const char *operation, const tensor_t *handle) {

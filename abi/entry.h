@@ -4,6 +4,7 @@
 
 #include "abi/handles.h"
 #include "core/graph/trace.h"
+#include "core/tape/profile.h"
 
 // A NULL tensor is the result of an earlier failure, whose error stands, with a note of this call. Returns its status.
 tensor_status tn_given_null(const char *operation);
@@ -11,13 +12,17 @@ tensor_status tn_given_null(const char *operation);
 // The error for a handle that is not live. Returns NULL.
 tn_tensor *tn_refuse_handle(const tensor_t *handle);
 
+// Shows an operand to the profiler and to a recomputation, which may give another in its place. NULL is passed on.
+tn_tensor *tn_observe_operand(tn_tensor *tensor);
+
 // The tensor of a handle that is not NULL, or NULL with an error that is still to get its operation's name.
 // While the thread builds a graph, it is the tensor's stand-in.
 static inline tn_tensor *tn_resolve(const tensor_t *handle) {
   tn_tensor *tensor = tn_handle_find(handle);
   if (!tensor) return tn_refuse_handle(handle);
   tn_tracer *trace = tn_trace_now();
-  return trace ? tn_stand_in_for(trace, tensor) : tensor;
+  if (trace) tensor = tn_stand_in_for(trace, tensor);
+  return tn_is_observed() ? tn_observe_operand(tensor) : tensor;
 }
 
 // The tensor of any handle, or NULL with the finished error.

@@ -177,6 +177,8 @@ def body(form: Form) -> Iterator[str]:
     yield from (f"if ({name}) *{name} = NULL;" for name in op.results if not op.returns_list)
     if nulls:
         yield f'if ({" || ".join(nulls)}) return tn_given_null("{op.name}"){failure};'
+    yield "tn_timing timing;"
+    yield "tn_begin_timed(&timing);"
     yield from ["size_t watermark = tn_temporaries_watermark();"] * has_temporaries
     yield f"tn_tensor *inputs[] = {{{', '.join(map(resolving, op.inputs)) or 'NULL'}}};"
     if op.options:
@@ -187,6 +189,7 @@ def body(form: Form) -> Iterator[str]:
     yield f"__auto_type outcome = {work};"
     yield from (f"tn_drop_tensors(options.{each.name});" for each in lists)
     yield from ["tn_temporaries_release(watermark);"] * has_temporaries
+    yield f'tn_end_timed(&timing, "{op.name}", false);'
     yield "return outcome;"
 
 

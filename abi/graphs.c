@@ -69,8 +69,12 @@ tensor_status tn_run_and_hand_out(tn_lists *lists, tn_graph *graph, tn_tensors i
   }
   tn_tensor **results = tn_new_tensors(lists, count);
   if (!results) return TENSOR_ERROR_MEMORY;
-  TN_TRY(tn_finish(lists->operation, tn_graph_run(graph, inputs, results)));
-  return tn_hand_out_all(lists->operation, (tn_tensors){results, count}, outputs);
+  tn_timing timing;
+  tn_begin_timed(&timing);
+  tensor_status status = tn_finish(lists->operation, tn_graph_run(graph, inputs, results));
+  if (status == TENSOR_OK) status = tn_hand_out_all(lists->operation, (tn_tensors){results, count}, outputs);
+  tn_end_timed(&timing, "a graph", false);
+  return status;
 }
 
 int32_t tensor_graph_run(const tensor_graph_t *graph, const tensor_t *const *inputs, int32_t input_count,

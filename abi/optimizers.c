@@ -84,9 +84,20 @@ const char *tensor_optimizer_setting_name(const tensor_optimizer_t *optimizer, i
   return finish(&self, TENSOR_OK), name;
 }
 
+static tensor_status timed_step(tn_optimizer *optimizer) {
+  tn_timing timing;
+  tn_begin_timed(&timing);
+  tensor_status status = tn_optimizer_step(optimizer);
+  for (size_t i = 0; timing.is_timed && i < optimizer->parameters.count; i++) {
+    for (int slot = 0; slot < TN_SLOT_COUNT; slot++) tn_count_in_profile(tn_parameter_at(optimizer, i)->slots[slot]);
+  }
+  tn_end_timed(&timing, "optimizer_step", false);
+  return status;
+}
+
 tensor_status tensor_optimizer_step(tensor_optimizer_t *optimizer) {
   use self = begin_in_any_graph("optimizer_step", optimizer);
-  return FINISH(self, tn_optimizer_step(self.optimizer));
+  return FINISH(self, timed_step(self.optimizer));
 }
 
 tensor_status tensor_optimizer_zero_grad(tensor_optimizer_t *optimizer) {

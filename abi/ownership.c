@@ -5,6 +5,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/base/serial.h"
+#include "core/tape/recomputation.h"
 
 // A scope owns the thread's handles from `start` up to the next scope's.
 typedef struct scope {
@@ -47,6 +48,10 @@ static tensor_t **place_in_scope(thread_scopes *mine) {
 
 tensor_t *tn_hand_out(const char *operation, tn_tensor *tensor) {
   tensor_t *handle = NULL;
+  if (tn_is_observed() && tensor) {
+    tn_count_in_profile(tensor);
+    if (tn_recomputation_result(tensor) != TENSOR_OK) (tn_release(tensor), tensor = NULL);
+  }
   thread_scopes *mine = TN_THREAD_LOCAL(own);
   if (tensor && !mine->innermost) {
     handle = tn_handle_new(tensor);

@@ -49,6 +49,7 @@
 %ignore tape_backward_many;
 %ignore tape_grad;
 %ignore tape_record;
+%ignore tape_checkpoint;
 %rename("$ignore", regextarget=1) "^tensor_(graph_(?!figure|format)|function_|compile$|call$)";
 
 // One load serves with names and without.
@@ -67,6 +68,7 @@
 // the handle and frees it, a failure raises the last error, names with values are a dict or pairs, and
 // `(char *text, size_t capacity)` is a string that is returned.
 %apply OBJECT * { tensor_batches_t *, tensor_file_t *, tensor_graph_t *, tensor_module_t *, tensor_optimizer_t * };
+%apply OBJECT * { tensor_profile_t * };
 %apply (OBJECT *const *OBJECTS, int32_t COUNT) { (tensor_optimizer_t *const *optimizers, int32_t optimizer_count) };
 // With no list at all, the count is TENSOR_ALL_NAMES.
 %apply (const char *const *NAMES, int32_t COUNT) { (const char *const *names, int32_t name_count) };
@@ -89,6 +91,7 @@ GIVES_LIST(tensor_batches_at, INFINITY)
 TAKES_LONG(tensor_checkpoint_save)
 TAKES_LONG(tensor_checkpoint_load)
 TAKES_LONG(tensor_load_state)
+TAKES_LONG(tensor_profile_save_trace)
 TAKES_LONG(tensor_module_to)
 TAKES_LONG(tensor_module_load_state)
 TAKES_LONG(tensor_module_save_checkpoint)

@@ -65,3 +65,14 @@ tensor_status tensor_function_forget(const tensor_function_t *function, int64_t 
 
 /** Frees a function's handle. NULL is ignored. */
 tensor_status tensor_function_release(tensor_function_t *function);
+
+/** Activation checkpointing: calls `body` with the inputs, and fills `outputs` with new handles for its results.
+ * Returns their count. None of the values that their gradient needs is kept. The first backward pass that needs one
+ * calls `body` again, on its own thread, and that call has to do the same. It draws the same random numbers.
+ * The body may use tensors from outside, and they get their gradients, but the pass fails if one has been written to
+ * since. The body itself may write only to those of up to 64 KB that require no gradient, such as running statistics,
+ * and its second call leaves them as they are. Each call runs in a scope of its own.
+ * Once nothing can call `body` any more, which may be at once and is so after a failure, `release`, unless it is NULL,
+ * is called with `context`. `flags` is 0 or TAPE_THIS_THREAD, as for tape_record. Since version 2. */
+int32_t tape_checkpoint(tensor_body body, void (*release)(void *context), void *context, uint32_t flags,
+                        const tensor_t *const *inputs, int32_t input_count, tensor_t **outputs, int32_t capacity);

@@ -5,6 +5,8 @@
 #include "core/graph/gradient.h"
 #include "core/quant/quantized.h"
 #include "core/tape/leaf.h"
+#include "core/tape/profile.h"
+#include "core/tape/recomputation.h"
 #include "core/tape/record.h"
 #include "core/tape/recording.h"
 
@@ -198,7 +200,12 @@ static tensor_status run_with(tn_graph *graph, tn_tensors inputs, tn_tensor **bo
   TN_TRY(bind_sources(graph, inputs, bound));
   for (int32_t slot = 0; slot < forward->given_count; slot++) {
     const tn_slot *each = tn_slot_at(forward, slot);
-    if (!(given[slot] = tn_laid_out_for(graph, each, bound[each->given->source]))) return tn_failure();
+    tn_tensor *tensor = bound[each->given->source];
+    if (tn_is_observed() && tensor) {
+      if (!(tensor = tn_recomputation_operand(tensor))) return tn_failure();
+      tn_count_in_profile(tensor);
+    }
+    if (!(given[slot] = tn_laid_out_for(graph, each, tensor))) return tn_failure();
   }
   TN_TRY(tn_schedule_run(forward, given, results));
   TN_TRY(switch_gradients(graph, bound, true));

@@ -91,8 +91,9 @@ typedef struct tn_node {
   tn_node_kind kind;
   bool reads_output;  // it changes its outputs, and does not replace them
   bool is_dead;
-  int32_t index;  // in the order in which they run
-  int32_t batch;  // what the nodes of one batch of fused calls have in common, or 0
+  bool is_recomputed;  // to save memory, so it must not be taken for the node that it repeats
+  int32_t index;       // in the order in which they run
+  int32_t batch;       // what the nodes of one batch of fused calls have in common, or 0
   tn_settings settings;
   const tn_product_settings *product;
   const tn_fused_settings *fused;

@@ -3,6 +3,7 @@
 
 #include "core/graph/node_program.h"
 #include "core/graph/trace.h"
+#include "core/tape/recomputation.h"
 
 static tn_place *input_at(tn_tracer *trace, const tn_tensor *tensor, const tn_layout *layout) {
   tn_buffer *buffer = tn_buffer_of(trace, tensor);
@@ -34,6 +35,7 @@ static tensor_status add_node(tn_tracer *trace, const tn_node *described, const 
   tn_node **listed = tn_vector_push(&trace->nodes, sizeof(tn_node *));
   if (!listed) return TENSOR_ERROR_MEMORY;
   *listed = node;
+  node->is_recomputed = tn_is_recomputing();
   if (!node->shape) node->shape = &node->output->layout;
   for (int i = 0; i < count; i++) {
     tn_buffer *buffer = node->outputs[i]->buffer;

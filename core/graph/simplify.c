@@ -58,8 +58,9 @@ static bool same_fused(const tn_fused_settings *a, const tn_fused_settings *b) {
 }
 
 static bool computes_the_same(const tn_node *a, const tn_node *b) {
-  bool is_same = a->kind == b->kind && a->input_count == b->input_count && a->output_count == b->output_count &&
-                 a->length == b->length && memcmp(&a->settings, &b->settings, sizeof a->settings) == 0;
+  bool is_same = a->kind == b->kind && a->is_recomputed == b->is_recomputed && a->input_count == b->input_count &&
+                 a->output_count == b->output_count && a->length == b->length &&
+                 memcmp(&a->settings, &b->settings, sizeof a->settings) == 0;
   for (int i = 0; is_same && i < a->output_count; i++) {
     const tn_buffer *first = a->outputs[i]->buffer, *second = b->outputs[i]->buffer;
     is_same = first->dtype == second->dtype && first->device == second->device &&

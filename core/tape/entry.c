@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/tape/recomputation.h"
 #include "core/tape/recording.h"
 #include "core/tape/saved.h"
 
@@ -95,6 +96,7 @@ void tn_entry_release(tn_entry *entry) {
       next = drop(entry->saved[i].history, next);
       if (entry->saved[i].tensor) tn_forget_saved(&entry->saved[i]);
     }
+    if (entry->recomputation) tn_recomputation_release(entry->recomputation);
     if (entry->op && entry->op->release) {
       tn_dispose((tn_disposal *)entry, release_options);
     } else {

@@ -48,7 +48,9 @@ typedef struct tn_entry {
   struct tn_entry **results;  // where there are several. These only describe them: their real entries hold this one.
   tn_saved *saved;
   int32_t edge_count, result_count, kept_count, saved_count;
+  struct tn_recomputation *recomputation;  // which finds its saved values again, if it has dropped them
   size_t bytes;
+  int32_t twin;  // its number among the entries of its recomputation
   // Guards its views' entries. A pass may use a view of a leaf while it holds that leaf's other lock.
   tn_spin_lock views_lock;
   tn_entry_kind kind;

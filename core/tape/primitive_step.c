@@ -6,6 +6,8 @@
 #include "core/table/table.h"
 #include "core/tape/backward.h"
 #include "core/tape/gradients.h"
+#include "core/tape/profile.h"
+#include "core/tape/recomputation.h"
 #include "core/tape/recording.h"
 #include "core/tape/saved.h"
 
@@ -110,9 +112,11 @@ static tensor_status give_grad(const tn_op *op, tn_step *target, int32_t i, tn_t
 static tensor_status run(tn_entry *entry, tn_backward_call *call, uint32_t flags, tn_saved *saved, read_locks *locks) {
   const tn_op *op = entry->op;
   bool records = flags & TAPE_RECORD;
+  tn_entry *twin = entry->recomputation && entry->saved_count ? tn_twin_of(entry) : entry;
+  if (!twin) return tn_failure();
   for (int32_t i = 0; i < (entry->result_count ?: 1); i++) TN_TRY(lock_unless_foreign(locks, op, call->grads[i]));
   TN_TRY(lock_unless_foreign(locks, op, *call->addend));
-  TN_TRY(tn_take_saved(entry, flags, saved));
+  TN_TRY(twin == entry ? tn_take_saved(entry, flags, saved) : tn_take_from_twin(entry, twin, flags, saved));
   for (int32_t i = 0; i < entry->saved_count; i++) {
     TN_TRY(lock_unless_foreign(locks, op, saved[i].tensor));
     TN_TRY(restore(entry, &saved[i], records, call->inputs));
@@ -151,8 +155,14 @@ static tensor_status take_step_in(char *room, tn_plan *plan, const tn_step *step
   call.addend = &addend;
   read_locks locks;
   locks.count = 0;
+  tn_timing timing;
+  tn_begin_timed(&timing);
   tensor_status status = run(entry, &call, flags, saved, &locks);
   while (locks.count--) tn_end_read(locks.storages[locks.count]);
+  // The values, the gradients of the results and those of the inputs lie side by side.
+  for (tn_tensor **each = call.inputs; timing.is_timed && status == TENSOR_OK && each < call.input_grads + inputs;
+       each++)
+    tn_count_in_profile(*each);
   const bool has_added = status == TENSOR_OK && addend != offered;
   if (has_added) status = tn_set_sum(tn_wanted_target(plan, step, 0), call.input_grads[0]);
   for (int32_t i = has_added; i < inputs && status == TENSOR_OK; i++) {
@@ -163,6 +173,7 @@ static tensor_status take_step_in(char *room, tn_plan *plan, const tn_step *step
     }
   }
   for (int32_t i = 0; i < entry->saved_count; i++) tn_release(saved[i].tensor);
+  tn_end_timed(&timing, timing.is_timed ? tn_entry_name(entry) : NULL, true);
   return status;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/table/table.h"
+#include "core/tape/recomputation.h"
 #include "core/tape/recording.h"
 #include "core/tape/saved.h"
 
@@ -114,6 +115,7 @@ static inline tensor_status save(tn_entry *entry, tn_tensor *value, int32_t posi
   tn_saved *saved = &entry->saved[entry->saved_count++];
   saved->position = position;
   saved->result = result;
+  if (entry->recomputation) return saved->version = tn_fingerprint(value), TENSOR_OK;
   return tn_save(saved, value, entry->op->is_foreign);
 }
 
@@ -127,7 +129,7 @@ static inline tn_entry *new_primitive(const tn_application *done, int32_t kept) 
   tn_entry *entry = tn_entry_new(TN_ENTRY_OP, done->results[0], room);
   if (!entry) return NULL;
   set_operation(entry, op, done->options);
-  tensor_status status = TENSOR_OK;
+  tensor_status status = room.saved && tn_is_observed() ? tn_enlist_entry(entry) : TENSOR_OK;
   for (; wanted && status == TENSOR_OK; wanted &= wanted - 1) {
     if (!(entry->edges[__builtin_ctz(wanted)] = edge_to(inputs[__builtin_ctz(wanted)]))) status = TENSOR_ERROR_MEMORY;
   }

@@ -1,6 +1,7 @@
 #include "core/tape/saved.h"
 
 #include "core/table/table.h"
+#include "core/tape/recomputation.h"
 
 // ---- Each storage's list ----
 
@@ -113,6 +114,7 @@ tensor_status tn_check_unchanged(const tn_entry *entry, const tn_saved *saved) {
 
 tensor_status tn_check_saved(tn_entry *entry) {
   if (!entry->saved_count) return TENSOR_OK;
+  if (entry->recomputation) TN_TRY(tn_check_recomputable(entry));
   tn_lock(&entry->lock);
   tensor_status status = entry->is_spent ? spent(entry) : TENSOR_OK;
   for (int i = 0; i < entry->saved_count && status == TENSOR_OK; i++) {
@@ -153,6 +155,15 @@ tensor_status tn_take_saved(tn_entry *entry, uint32_t flags, tn_saved *taken) {
     each->version = tn_storage_version(each->copy->storage);
   }
   return was_spent ? spent(entry) : TENSOR_OK;
+}
+
+tensor_status tn_take_from_twin(tn_entry *entry, tn_entry *twin, uint32_t flags, tn_saved *taken) {
+  tensor_status status = tn_take_saved(twin, flags, taken);
+  for (int i = 0; i < entry->saved_count; i++) taken[i].history = entry->saved[i].history;
+  tn_lock(&entry->lock);
+  entry->is_spent |= !(flags & (TAPE_KEEP | TAPE_RECORD));
+  tn_unlock(&entry->lock);
+  return status;
 }
 
 // A copy has a layout and a version of its own, so it needs an entry of its own. Takes over the reference.

@@ -22,6 +22,9 @@ tensor_status tn_check_saved(tn_entry *entry);
 // This one spends it, unless its flags keep the values.
 tensor_status tn_take_saved(tn_entry *entry, uint32_t flags, tn_saved *taken);
 
+// The same for an entry that has dropped its values.
+tensor_status tn_take_from_twin(tn_entry *entry, tn_entry *twin, uint32_t flags, tn_saved *taken);
+
 // A saved value as it was when it was used, history and all, for a pass that is itself recorded. A temporary.
 tn_tensor *tn_with_history(tn_entry *entry, const tn_saved *saved);
 

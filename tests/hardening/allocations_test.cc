@@ -122,6 +122,23 @@ TEST_F(Allocations, OfViews) {
   });
 }
 
+TEST_F(Allocations, OfAProfiledCheckpoint) {
+  fail_each_allocation_of([] {
+    auto profile = held(tensor_profile_start(), tensor_profile_release);
+    Tape tape;
+    must(0);
+    tensor_t *inputs[] = {weights({4, 4}), noise({4})}, *loss = nullptr;
+    auto body = [](void *, const tensor_t *const *x, int32_t, tensor_t **outputs, int32_t) {
+      *outputs = tensor_sum_all(tensor_sin(tensor_dropout(tensor_multiply(x[0], tensor_exp(x[1])), 0.5, true)));
+      return !*outputs || tensor_fill(const_cast<tensor_t *>(x[1]), 1) ? -1 : 1;
+    };
+    must(tape_checkpoint(body, nullptr, nullptr, 0, inputs, 2, &loss, 1));
+    must(tape_backward(tape, loss));
+    must(tensor_profile_stop(profile.get()));
+    return tensor_grad(inputs[0]);
+  });
+}
+
 TEST_F(Allocations, OfContractions) {
   fail_each_allocation_of([] {
     tensor_t *a = noise({40, 50}), *b = must(tensor_astype(noise({50, 3, 40}), TENSOR_F16)), *small = noise({3, 3});

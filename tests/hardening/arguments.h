@@ -94,6 +94,7 @@ typedef enum {
   FILES,
   MODULES,
   BATCHES,
+  PROFILES,
   OBJECTS,
   HANDLE_KINDS
 } handle_kind;

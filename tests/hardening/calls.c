@@ -73,10 +73,12 @@ void end_call(outcome_kind outcome) {
   char message[256];
   snprintf(message, sizeof message, "%s", tensor_last_error());
   for (int i = 0; outcome == FAILED && i < now->watched_count; i++) {
-    // The failure that was planned for an outer call may meet this reading.
+    // The failure that was planned for an outer call may meet this reading, and so may the end of the ration.
+    tensor_clear_error();
     uint64_t before = now->watched[i].digest, after = digest_of(now->watched[i].handle);
+    bool is_unread = !after && (now->outer || tensor_last_status() == TENSOR_ERROR_MEMORY);
     tensor_set_error(status, message);
-    expect(after == before || !before || (now->outer && !after), "failed, but changed an operand");
+    expect(after == before || !before || is_unread, "failed, but changed an operand");
   }
 }
 

@@ -17,6 +17,7 @@ HANDLES = {
     "tensor_file_t *": "FILES",
     "tensor_module_t *": "MODULES",
     "tensor_batches_t *": "BATCHES",
+    "tensor_profile_t *": "PROFILES",
     "tensor_object_t *": "OBJECTS",
 }
 VALUES = {
@@ -50,7 +51,7 @@ WORDS = ["a", "b", "c", "lr", "momentum", "weight_decay", "amsgrad", "float32", 
 # Their results do not tell whether they have set the last error.
 UNTELLING = ("tensor_stride", "tensor_cuda_device_count", "tensor_set_error")
 # If one of a graph's steps fails, the writes of those before it stay.
-RUN_GRAPHS = ("tensor_graph_run", "tensor_call")
+RUN_GRAPHS = ("tensor_graph_run", "tensor_call", "tape_checkpoint")
 
 
 def plain(type_name: str) -> str:

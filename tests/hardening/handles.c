@@ -125,6 +125,13 @@ static tensor_batches_t *new_batches(void) {
   return batches;
 }
 
+static tensor_profile_t *new_profile(void) {
+  tensor_profile_t *profile = tensor_profile_start();
+  tensor_release(filled((int64_t[]){3}, 1, 3, TENSOR_F32));
+  if (profile) tensor_profile_stop(profile);
+  return profile;
+}
+
 static void *new_handle(handle_kind kind) {
   switch (kind) {
     case TENSORS: return new_tensor();
@@ -135,6 +142,7 @@ static void *new_handle(handle_kind kind) {
     case OPTIMIZERS: return new_optimizer();
     case MODULES: return new_module();
     case BATCHES: return new_batches();
+    case PROFILES: return new_profile();
     case OBJECTS: return tensor_compile(any_body, 1);
     default: return new_file();
   }

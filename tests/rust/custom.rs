@@ -169,3 +169,18 @@ fn a_closure_that_is_dropped_inside_a_write_respects_guards_and_may_panic() -> R
     assert_eq!((&elements[..], values(&y)), (&[0.0, 1.0][..], vec![2.0]));
     Ok(())
 }
+
+#[test]
+fn a_checkpointed_function_runs_again_and_its_panic_reaches_the_pass() -> Result<()> {
+    let (x, tape) = (Tensor::full((), 3.0)?, Tape::open()?);
+    x.set_requires_grad(true)?;
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    let [y] = tenuto::checkpoint([&x], move |inputs| {
+        assert_eq!(calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed), 0);
+        Ok([inputs[0].square()?])
+    })?;
+    assert_eq!(y.item::<f32>()?, 9.0);
+    let pass = std::panic::AssertUnwindSafe(|| tape.grad([&y], [&x]));
+    assert!(std::panic::catch_unwind(pass).is_err());
+    Ok(())
+}

@@ -20,7 +20,7 @@ our $VERSION = '0.1.0';
 
 our @EXPORT_OK = (
     Tenuto::Native::function_names(__PACKAGE__),
-    qw(from_pdl define_operation compile no_grad autocast autocast_dtype),
+    qw(from_pdl define_operation checkpoint compile no_grad autocast autocast_dtype),
     qw(load load_bytes list_tensors load_metadata save),
     qw(manual_seed set_num_threads get_num_threads instruction_set trim_memory live_handles),
 );
@@ -35,6 +35,7 @@ sub _is_built_in ($name) {
 
 sub from_pdl         ( $pdl, @options )  { return Tenuto::PDL::from_pdl( $pdl, @options ) }
 sub define_operation ( $name, @options ) { return Tenuto::Custom::define( $name, @options ) }
+sub checkpoint ( $code, @arguments ) { return Tenuto::Custom::checkpoint( $code, @arguments ) }
 sub compile          ( $code, @options ) { return Tenuto::Compiled->new( $code, @options ) }
 
 sub load          ( $path, @options )        { return Tenuto::Files::load( $path, @options ) }
@@ -175,6 +176,11 @@ each.
 The gradients of the inputs, as a list. It changes no leaf. Outputs and inputs are each a tensor or an array of them,
 and C<grad_outputs> is like C<backward>'s C<gradient>. An input that went into no output croaks, or with
 C<allow_unused> gets undef.
+
+=head2 checkpoint($sub, @arguments)
+
+Returns C<< $sub->(@arguments) >>, and keeps none of the values that its gradient needs. The backward pass calls the sub
+again to find them. That call draws the same random numbers, and moves no running statistics.
 
 =head2 define_operation($name, forward => sub { ... }, backward => sub { ... })
 

@@ -97,9 +97,13 @@ static tensor_status call_backward(void *number, const tensor_t *const *saved, c
   return call.has_returned ? TENSOR_OK : tensor_set_error(TENSOR_ERROR_TAPE, "its backward sub died");
 }
 
+static void *new_number(void) {
+  static atomic_uintptr_t last;
+  return INT2PTR(void *, ++last);
+}
+
 // record($name, \@arguments, \@outputs, \@saved, $sub). Arguments that are not tensors have no gradient.
 XS_INTERNAL(record) {
-  static atomic_uintptr_t last_number;
   dXSARGS;
   if (items != 5) croak_xs_usage(cv, "name, arguments, outputs, saved, sub");
   const char *name = SvPVutf8_nolen(sv_mortalcopy(ST(0)));
@@ -119,7 +123,7 @@ XS_INTERNAL(record) {
       [OUTPUT_COUNT] = sv_2mortal(newSViv(outputs.length)),
       [SAVED_COUNT] = sv_2mortal(newSViv(saved.length)),
   };
-  void *number = INT2PTR(void *, ++last_number);
+  void *number = new_number();
   (void)hv_store(backward_subs(aTHX), (char *)&number, sizeof number, newRV_noinc((SV *)av_make(FIELD_COUNT, fields)),
                  0);
   if (tape_record(name, inputs, arguments.length, outputs.items, outputs.length, saved.items, saved.length,
@@ -130,4 +134,48 @@ XS_INTERNAL(record) {
   pl_return_handles(aTHX_ ax, results, outputs.length);
 }
 
-void pl_define_custom(pTHX) { newXS("Tenuto::Native::record", record, __FILE__); }
+// ---- Checkpoints ----
+
+typedef struct {
+  void *number;
+  bool has_returned;
+} checkpointed_call;
+
+XS_INTERNAL(run_checkpointed) {
+  dXSARGS;
+  PERL_UNUSED_VAR(items);
+  checkpointed_call *call = XSANY.any_ptr;
+  SV **entry = hv_fetch(backward_subs(aTHX), (char *)&call->number, sizeof call->number, false);
+  if (!entry) pl_fail(aTHX_ "checkpoint", "the sub belongs to another thread");
+  pl_call_helper(aTHX_ pl_held(aTHX_ * entry), 0, NULL);
+  call->has_returned = true;
+  XSRETURN_EMPTY;
+}
+
+static int32_t call_checkpointed(void *number, const tensor_t *const *inputs PERL_UNUSED_DECL,
+                                 int32_t count PERL_UNUSED_DECL, tensor_t **outputs PERL_UNUSED_DECL,
+                                 int32_t capacity PERL_UNUSED_DECL) {
+  dTHX;
+  checkpointed_call call = {number, false};
+  pl_run_guarded(aTHX_ run_checkpointed, &call, exception);
+  return call.has_returned ? 0 : (tensor_set_error(TENSOR_ERROR_TAPE, "checkpoint: the sub died"), -1);
+}
+
+// checkpoint($sub). The sub keeps its own arguments and results.
+XS_INTERNAL(checkpoint) {
+  dXSARGS;
+  if (items != 1) croak_xs_usage(cv, "sub");
+  (void)pl_tape(aTHX);
+  void *number = new_number();
+  (void)hv_store(backward_subs(aTHX), (char *)&number, sizeof number, newSVsv(ST(0)), 0);
+  SV *caught = pl_catch_from_backward(aTHX);
+  int32_t count = tape_checkpoint(call_checkpointed, forget_sub, number, TAPE_THIS_THREAD, NULL, 0, NULL, 0);
+  if (SvOK(caught)) croak_sv(caught);
+  if (count < 0) pl_raise(aTHX);
+  XSRETURN_EMPTY;
+}
+
+void pl_define_custom(pTHX) {
+  newXS("Tenuto::Native::record", record, __FILE__);
+  newXS("Tenuto::Native::checkpoint", checkpoint, __FILE__);
+}

@@ -122,7 +122,33 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *arguments) {
   return result;
 }
 
+// ---- Checkpoints ----
+
+static int32_t run_checkpointed(void *function, const tensor_t *const *Py_UNUSED(inputs), int32_t Py_UNUSED(count),
+                                tensor_t **Py_UNUSED(outputs), int32_t Py_UNUSED(capacity)) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *returned = PyObject_CallNoArgs(function);
+  Py_XDECREF(returned);
+  PyGILState_Release(state);
+  return returned ? 0 : (tensor_set_error(TENSOR_ERROR_ARGUMENT, "checkpoint: the function raised an exception"), -1);
+}
+
+static void release_function(void *function) {
+  if (!Py_IsInitialized()) return;
+  PyGILState_STATE state = PyGILState_Ensure();
+  Py_DECREF((PyObject *)function);
+  PyGILState_Release(state);
+}
+
+// The function keeps its own arguments and results.
+static PyObject *checkpoint(PyObject *Py_UNUSED(module), PyObject *function) {
+  if (!py_tape()) return NULL;
+  int32_t count = tape_checkpoint(run_checkpointed, release_function, Py_NewRef(function), 0, NULL, 0, NULL, 0);
+  return count < 0 ? py_raise() : Py_NewRef(Py_None);
+}
+
 PyMethodDef py_gradient_functions[] = {
+    {"checkpoint", checkpoint, METH_O, NULL},
     {"differentiate", differentiate, METH_VARARGS, NULL},
     {"record", record, METH_VARARGS, NULL},
     {0},

@@ -11,6 +11,7 @@
 #include "core/dispatch/program.h"
 #include "core/graph/trace.h"
 #include "core/ops/shape/creation.h"
+#include "core/tape/recomputation.h"
 
 // The headers of the oldest glibc that is served predate getrandom.
 #ifdef __x86_64__
@@ -24,10 +25,15 @@ static _Atomic(uint64_t) current_seed, counter;
 tn_random_state tn_get_random_state(void) { return (tn_random_state){current_seed, counter}; }
 
 tn_random_state tn_take_counts(uint64_t counts) {
-  return (tn_random_state){current_seed, atomic_fetch_add(&counter, counts)};
+  tn_random_state state;
+  if (tn_is_observed() && tn_repeat_draw(&state.seed, &state.counter)) return state;
+  state = (tn_random_state){current_seed, atomic_fetch_add(&counter, counts)};
+  if (tn_is_observed()) tn_note_draw(state.seed, state.counter);
+  return state;
 }
 
 void tn_set_random_state(tn_random_state state) {
+  if (tn_is_recomputing()) return;  // its first run has done so
   current_seed = state.seed;
   counter = state.counter;
 }
@@ -76,6 +82,7 @@ tn_tensor *tn_reserve_counts(uint64_t counts) {
   if (!tn_trace_now()) return *(tn_random_state *)tn_data(state) = tn_take_counts(counts), state;
   tn_tensor *wanted = tn_temporary(tn_tensor_on_host(&(tn_layout){.count = 1}, TN_U64));
   if (!wanted) return NULL;
+  tn_take_counts(0);  // so that a recomputation knows of it
   *(uint64_t *)tn_data(wanted) = counts;
   return tn_record_random_state(TN_GETS_STATE, wanted, state) == TENSOR_OK ? state : NULL;
 }
@@ -133,8 +140,9 @@ static tensor_status undone_unless_ok(tensor_status status, const tn_draw *draw,
 }
 
 tensor_status tn_draw_next(tn_draw *draw, const tn_tensor *output) {
-  draw->seed = current_seed;
-  draw->counter = atomic_fetch_add(&counter, counts_for(output));
+  tn_random_state state = tn_take_counts(counts_for(output));
+  draw->seed = state.seed;
+  draw->counter = state.counter;
   return undone_unless_ok(tn_backend_of(tn_device(output))->random(draw, output), draw, output);
 }
 

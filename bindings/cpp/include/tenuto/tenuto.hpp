@@ -8,6 +8,8 @@
 #include <tenuto/layout_arithmetic.hpp>
 #include <tenuto/nn.hpp>
 #include <tenuto/operations.hpp>
+#include <tenuto/profile.hpp>
+#include <tenuto/recomputation.hpp>
 #include <tenuto/tape.hpp>
 
 #endif

@@ -1,10 +1,12 @@
-# Runs and records the operations that Tenuto::define_operation makes.
+# Runs and records the operations that Tenuto::define_operation makes, and checkpointed subs.
 package Tenuto::Custom;
 
 use v5.26;
 use warnings;
 use experimental 'signatures';
 
+use overload        ();
+use Scalar::Util    qw(reftype);
 use Tenuto::Context ();
 use Tenuto::Native  qw(fail options);
 
@@ -34,6 +36,22 @@ sub define ( $name, @options ) {
     my @subs = options( define_operation => [qw(forward backward)], @options );
     fail( define_operation => 'forward and backward have to be subs' ) if grep { ref ne 'CODE' } @subs;
     return sub (@arguments) { _apply( $name, @subs, @arguments ) };
+}
+
+# A result holds its history, which holds the sub that is run again. So that sub holds no result for long.
+sub checkpoint ( $code, @arguments ) {
+    my $is_callable = ( reftype($code) // q{} ) eq 'CODE' || ref $code && overload::Method( $code, '&{}' );
+    fail( checkpoint => 'expected a sub' ) if !$is_callable;
+    my ( $wants_list, %first ) = (wantarray);
+    my $run = sub {
+        my @copies  = @arguments;
+        my @results = $wants_list ? $code->(@copies) : scalar $code->(@copies);
+        push @{ $first{results} }, @results if $first{results};
+        return;
+    };
+    local $first{results} = [];
+    Tenuto::Native::checkpoint($run);
+    return $wants_list ? @{ $first{results} } : $first{results}[0];
 }
 
 1;

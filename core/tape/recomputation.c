@@ -1,0 +1,339 @@
+#include "core/tape/recomputation.h"
+
+#include "core/base/map.h"
+#include "core/base/serial.h"
+#include "core/ops/random/random.h"
+#include "core/table/table.h"
+#include "core/tape/autocast.h"
+#include "core/tape/recording.h"
+#include "core/tensor/deferral.h"
+
+// Whether the function will write to a tensor is not known until it has. So it may write only to small ones, such as
+// running statistics, which are cheap to copy beforehand.
+enum { MOST_COPIED_BYTES = 64 << 10 };
+
+// A storage that was there before the function ran.
+typedef struct {
+  tn_tensor *tensor;  // the first that was used, without its history
+  uint64_t version;
+  tn_tensor *before;  // all of it as it was, or NULL
+} outsider;
+
+typedef enum { FIRST_RUN, WAITING, SECOND_RUN, DONE, FAILED } stage;
+
+typedef struct tn_recomputation {
+  tn_disposal disposal;
+  tn_references references;
+  _Atomic(stage) stage;
+  tn_repeatable function;
+  uint32_t graph;                  // that was being built, or 0
+  struct tn_recomputation *outer;  // while it runs
+  uint64_t first_id;               // below those of the tensors that it makes
+  tn_autocast_state autocast;
+  bool lacks_a_draw;
+  int32_t entry_count;
+  tn_map storages;  // to the number of their outsider from 1 or, for one that the function made, to MADE_INSIDE
+  tn_vector outsiders, twins, stand_ins;
+  tn_vector draws;
+  size_t repeated_draws;
+  tn_tensor *random_state;  // in a graph, whose draws have no counters until it runs
+} recomputation;
+
+enum { MADE_INSIDE = -1 };
+
+_Atomic(int32_t) tn_observers;
+
+// The innermost that is running on this thread. Only the outermost can be in its second run.
+static _Thread_local recomputation *running;
+
+static uint32_t graph_now(void) { return tn_deferral_now() ? tn_deferral_now()->id : 0; }
+
+// A graph that is built inside the function is no part of it, though a run of that graph is.
+static recomputation *in_this_graph(recomputation *self) { return self && self->graph == graph_now() ? self : NULL; }
+
+static recomputation *repeating(void) {
+  recomputation *self = in_this_graph(running);
+  while (self && in_this_graph(self->outer)) self = self->outer;
+  return self && self->stage == SECOND_RUN ? self : NULL;
+}
+
+bool tn_is_recomputing(void) { return tn_is_observed() && repeating(); }
+
+static outsider *outsider_at(const recomputation *self, size_t i) { return (outsider *)self->outsiders.items + i; }
+
+static tn_entry **twins_of(const recomputation *self) { return self->twins.items; }
+
+// ---- Letting go ----
+
+// Of all that only a second run needs.
+static void forget_function(recomputation *self) {
+  for (size_t i = 0; i < self->outsiders.count; i++) {
+    tn_release(outsider_at(self, i)->tensor);
+    tn_release(outsider_at(self, i)->before);
+  }
+  for (size_t i = 0; i < self->stand_ins.count; i++) tn_release(((tn_tensor **)self->stand_ins.items)[i]);
+  tn_vector_free(&self->outsiders, sizeof(outsider));
+  tn_vector_free(&self->stand_ins, sizeof(tn_tensor *));
+  tn_vector_free(&self->draws, sizeof(tn_random_state));
+  tn_map_free(&self->storages);
+  tn_release(self->random_state);
+  self->function.release(self->function.context);
+}
+
+static void dispose(tn_disposal *disposal) {
+  recomputation *self = (recomputation *)disposal;
+  if (self->stage < DONE) forget_function(self);
+  for (size_t i = 0; i < self->twins.count; i++) tn_entry_release(twins_of(self)[i]);
+  tn_vector_free(&self->twins, sizeof(tn_entry *));
+  tn_free(self, sizeof *self);
+}
+
+void tn_recomputation_release(recomputation *self) {
+  if (tn_reference_drop(&self->references)) tn_dispose(&self->disposal, dispose);
+}
+
+// ---- Tensors from outside ----
+
+static tn_tensor *copy_of_storage(tn_tensor *tensor) {
+  size_t watermark = tn_temporaries_watermark();
+  int64_t count = (int64_t)tensor->storage->memory.bytes / tn_item_bytes(tensor->dtype);
+  tn_layout whole = {.rank = 1, .count = count, .axes = {{count, 1}}};
+  tn_tensor *copy = tn_retain(tn_copy(tn_temporary(tn_tensor_alias(tensor, &whole, false))));
+  tn_temporaries_release(watermark);
+  return copy;
+}
+
+static tensor_status watch(recomputation *self, tn_tensor *tensor) {
+  if (tn_map_find(&self->storages, (uintptr_t)tensor->storage)) return TENSOR_OK;
+  void **number = tn_map_place(&self->storages, (uintptr_t)tensor->storage);
+  outsider *added = number ? tn_vector_push(&self->outsiders, sizeof *added) : NULL;
+  if (!added) return TENSOR_ERROR_MEMORY;
+  *added = (outsider){tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL};
+  if (!added->tensor) return self->outsiders.count--, TENSOR_ERROR_MEMORY;
+  *number = (void *)self->outsiders.count;  // NOLINT(performance-no-int-to-ptr)
+  const tn_memory *memory = &tensor->storage->memory;
+  bool is_copied = memory->bytes <= MOST_COPIED_BYTES && !memory->read_only && !memory->borrowed &&
+                   !tensor->block_type && !tn_requires_grad(tensor);
+  return !is_copied || (added->before = copy_of_storage(tensor)) ? TENSOR_OK : tn_failure();
+}
+
+static tn_tensor *as_it_was(recomputation *self, tn_tensor *tensor) {
+  intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
+  tn_tensor *before = number > 0 ? outsider_at(self, (size_t)number - 1)->before : NULL;
+  if (!before) return tensor;
+  tn_tensor **held = tn_vector_push(&self->stand_ins, sizeof(tn_tensor *));
+  if (!held || !(*held = tn_tensor_alias(before, &tensor->layout, tensor->is_conjugated))) return NULL;
+  (*held)->dtype = tensor->dtype;
+  return *held;
+}
+
+static tn_tensor *operand_for(recomputation *self, tn_tensor *tensor) {
+  if (!in_this_graph(self) || tensor->is_number || !tensor->layout.count) return tensor;
+  if (self->stage == SECOND_RUN) return as_it_was(self, tensor);
+  tensor = operand_for(self->outer, tensor);
+  return tensor && watch(self, tensor) == TENSOR_OK ? tensor : NULL;
+}
+
+tn_tensor *tn_recomputation_operand(tn_tensor *tensor) { return operand_for(running, tensor); }
+
+tensor_status tn_recomputation_result(const tn_tensor *tensor) {
+  for (recomputation *self = running; in_this_graph(self) && self->stage == FIRST_RUN; self = self->outer) {
+    if (tensor->id < self->first_id) continue;  // another handle to a tensor from outside
+    void **number = tn_map_place(&self->storages, (uintptr_t)tensor->storage);
+    if (!number) return TENSOR_ERROR_MEMORY;
+    if (!*number) *number = (void *)MADE_INSIDE;  // NOLINT(performance-no-int-to-ptr)
+  }
+  return TENSOR_OK;
+}
+
+static bool has_changed(const outsider *each) { return each->version != tn_storage_version(each->tensor->storage); }
+
+// After the first run, it keeps the copies of just those that were written to.
+static tensor_status settle_outsiders(recomputation *self) {
+  for (size_t i = 0; i < self->outsiders.count; i++) {
+    outsider *each = outsider_at(self, i);
+    if (!has_changed(each)) {
+      tn_release(each->before);
+      each->before = NULL;
+    } else if (!each->before && self->entry_count) {
+      return tn_fail(TENSOR_ERROR_TAPE,
+                     "the function wrote to %s, from outside it, and so cannot run again; use a copy",
+                     tn_describe(each->tensor).text);
+    }
+  }
+  return TENSOR_OK;
+}
+
+// ---- Draws ----
+
+bool tn_repeat_draw(uint64_t *seed, uint64_t *counter) {
+  recomputation *self = repeating();
+  if (!self || self->graph) return false;
+  const tn_random_state *draws = self->draws.items;
+  tn_random_state state = self->repeated_draws < self->draws.count ? draws[self->repeated_draws] : (tn_random_state){0};
+  self->repeated_draws++;
+  *seed = state.seed;
+  *counter = state.counter;
+  return true;
+}
+
+void tn_note_draw(uint64_t seed, uint64_t counter) {
+  for (recomputation *self = running; in_this_graph(self) && self->stage == FIRST_RUN; self = self->outer) {
+    tn_random_state *noted = tn_vector_push(&self->draws, sizeof *noted);
+    if (noted) *noted = (tn_random_state){seed, counter};
+    self->lacks_a_draw |= !noted;
+  }
+}
+
+// ---- Entries ----
+
+uint64_t tn_fingerprint(const tn_tensor *value) {
+  uint64_t mixed = (uint64_t)tn_device(value) << 16 | (uint64_t)value->block_type << 8 | value->dtype;
+  for (int axis = 0; axis < value->layout.rank; axis++)
+    mixed = (mixed + (uint64_t)value->layout.axes[axis].size) * 0x9e3779b97f4a7c15;
+  return mixed;
+}
+
+tensor_status tn_enlist_entry(tn_entry *entry) {
+  recomputation *self = in_this_graph(running);
+  if (!self) return TENSOR_OK;
+  if (self->stage == FIRST_RUN) {
+    tn_reference_add(&self->references);
+    entry->recomputation = self;
+    entry->twin = self->entry_count++;
+    return TENSOR_OK;
+  }
+  tn_entry **listed = tn_vector_push(&self->twins, sizeof(tn_entry *));
+  if (listed) *listed = tn_entry_retain(entry);
+  return listed ? TENSOR_OK : TENSOR_ERROR_MEMORY;
+}
+
+static tensor_status refuse_stage(stage now) {
+  return tn_fail(TENSOR_ERROR_TAPE, "checkpoint: %s",
+                 now == FIRST_RUN    ? "a backward pass cannot run inside the function"
+                 : now == SECOND_RUN ? "another pass is running the function again"
+                                     : "the function has failed, so its values cannot be found again");
+}
+
+static tensor_status check_outsiders(const recomputation *self) {
+  TN_TRY(self->function.check(self->function.context));
+  for (size_t i = 0; i < self->outsiders.count; i++) {
+    const outsider *each = outsider_at(self, i);
+    if (each->before || !has_changed(each)) continue;
+    return tn_fail(TENSOR_ERROR_TAPE, "%s, which a checkpointed function used, has been written to since",
+                   tn_describe(each->tensor).text);
+  }
+  return TENSOR_OK;
+}
+
+// Changing its stage keeps other threads out. The first entry speaks for all that follow it.
+tensor_status tn_check_recomputable(const tn_entry *entry) {
+  recomputation *self = entry->recomputation;
+  stage now = self->stage;
+  if (now == WAITING && entry->twin) return TENSOR_OK;
+  if (now != WAITING || !atomic_compare_exchange_strong(&self->stage, &now, SECOND_RUN))
+    return now == DONE ? TENSOR_OK : refuse_stage(now);
+  tensor_status status = check_outsiders(self);
+  self->stage = WAITING;
+  return status;
+}
+
+// ---- The two runs ----
+
+static tensor_status run_inside(recomputation *self, recomputation *outer, tn_tensors inputs) {
+  recomputation *interrupted = running;
+  self->outer = outer;
+  running = self;
+  tn_observers++;
+  tensor_status status = TENSOR_OK;
+  for (int32_t i = 0; i < inputs.length && status == TENSOR_OK; i++)
+    status = tn_recomputation_operand(inputs.items[i]) ? TENSOR_OK : tn_failure();
+  status = status ?: self->function.run(self->function.context, self->stage == SECOND_RUN);
+  tn_observers--;
+  running = interrupted;
+  return status;
+}
+
+static tensor_status run_first(recomputation *self, tn_tensors inputs) {
+  if (self->graph && !(self->random_state = tn_retain(tn_random_state_tensor()))) return tn_failure();
+  TN_TRY(run_inside(self, running, inputs));
+  if (self->lacks_a_draw) return tn_fail(TENSOR_ERROR_MEMORY, "checkpoint: out of memory");
+  return settle_outsiders(self) == TENSOR_OK ? TENSOR_OK : tn_blame("checkpoint");
+}
+
+tensor_status tn_run_checkpointed(tn_repeatable function, tn_tensors inputs) {
+  bool is_recording = tn_is_recording(tn_recording_state());
+  recomputation *self = is_recording ? tn_allocate(sizeof *self) : NULL;
+  if (!self) {
+    tensor_status status = is_recording ? tn_blame("checkpoint") : function.run(function.context, false);
+    return function.release(function.context), status;
+  }
+  *self = (recomputation){.references = 1,
+                          .function = function,
+                          .graph = graph_now(),
+                          .first_id = tn_new_serial(),
+                          .autocast = tn_autocast_now()};
+  tensor_status status = run_first(self, inputs);
+  if (status != TENSOR_OK) forget_function(self);
+  self->stage = status == TENSOR_OK ? WAITING : FAILED;
+  tn_recomputation_release(self);
+  return status;
+}
+
+static tensor_status differs(void) {
+  return tn_fail(TENSOR_ERROR_TAPE, "checkpoint: the function did something else when it ran again");
+}
+
+// The pass has a tape, and that is the one that a function may pause and resume.
+static tensor_status run_recorded(recomputation *self) {
+  tn_tape *tape = tn_recording_state()->innermost, before = *tape;
+  tape->pauses = 0;
+  tn_autocast_state autocast = tn_autocast_now();
+  tn_set_autocast(self->autocast);
+  tensor_status status = run_inside(self, NULL, (tn_tensors){0});
+  tn_set_autocast(autocast);
+  if ((tape = tn_tape_find(before.id))) tape->pauses = before.pauses;
+  TN_TRY(status);
+  bool is_alike = self->twins.count == (size_t)self->entry_count && tn_recording_state()->innermost == tape && tape;
+  return is_alike && (self->graph || self->repeated_draws == self->draws.count) ? TENSOR_OK : differs();
+}
+
+static tensor_status run_second(recomputation *self) {
+  if (!self->graph || !self->draws.count) return run_recorded(self);
+  tn_tensor *now = tn_random_state_tensor();
+  TN_TRY(now ? tn_go_on_from(self->random_state) : tn_failure());
+  return run_recorded(self) ?: tn_go_on_from(now);
+}
+
+static tensor_status recompute(recomputation *self) {
+  stage now = WAITING;
+  if (!atomic_compare_exchange_strong(&self->stage, &now, SECOND_RUN))
+    return now == DONE ? TENSOR_OK : refuse_stage(now);
+  tensor_status status = check_outsiders(self);
+  if (status != TENSOR_OK) {
+    self->stage = WAITING;
+    return status;
+  }
+  status = run_second(self);
+  forget_function(self);
+  self->stage = status == TENSOR_OK ? DONE : FAILED;
+  return status;
+}
+
+// What an earlier pass has taken of the twin is not looked at.
+static bool is_twin(const tn_entry *entry, tn_entry *twin) {
+  tn_lock(&twin->lock);
+  bool is_same = twin->op == entry->op && twin->saved_count == entry->saved_count;
+  for (int32_t i = 0; is_same && i < entry->saved_count; i++) {
+    const tn_saved *own = &entry->saved[i], *other = &twin->saved[i];
+    is_same = own->position == other->position && (!other->tensor || own->version == tn_fingerprint(other->tensor));
+  }
+  tn_unlock(&twin->lock);
+  return is_same;
+}
+
+tn_entry *tn_twin_of(const tn_entry *entry) {
+  if (recompute(entry->recomputation) != TENSOR_OK) return NULL;
+  tn_entry *twin = twins_of(entry->recomputation)[entry->twin];
+  return is_twin(entry, twin) ? twin : (differs(), NULL);
+}

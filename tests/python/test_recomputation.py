@@ -1,0 +1,119 @@
+import gc
+import subprocess
+import sys
+import weakref
+
+import pytest
+
+import tenuto as tn
+from tenuto.utils.checkpoint import checkpoint, checkpoint_sequential
+
+
+def network():
+    tn.manual_seed(0)
+    layers = tn.nn.Linear(4, 4), tn.nn.BatchNorm1d(4), tn.nn.Dropout(0.3), tn.nn.Tanh(), tn.nn.Linear(4, 2)
+    return tn.nn.Sequential(*layers)
+
+
+@pytest.mark.parametrize("compiled", ["no", "loss", "step"])
+@pytest.mark.parametrize("call", [checkpoint, lambda model, x: checkpoint_sequential(model, 2, x)])
+def test_training_is_the_same_with_dropout_and_running_statistics(call, compiled):
+    def trained(call):
+        model = network()
+        optimizer = tn.optim.SGD(model.parameters(), lr=0.1)
+
+        def loss(x):
+            return call(model, x).square().mean()
+
+        loss_of = tn.compile(loss) if compiled == "loss" else loss
+
+        def step(x):
+            loss_of(x).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+        run = tn.compile(step) if compiled == "step" else step
+        for _ in range(3):
+            run(tn.randn(8, 4))
+        return {key: value.reshape(-1).tolist() for key, value in model.state_dict().items()}
+
+    expected = trained(lambda model, x: model(x))
+    assert trained(call) == {key: pytest.approx(values, abs=1e-6) for key, values in expected.items()}
+
+
+def test_the_second_call_has_the_autocast_of_the_first():
+    def gradient(call):
+        model = network()
+        with tn.autocast("cpu"):
+            y = call(model, call(model[0], tn.randn(8, 4)))
+        y.float().sum().backward()
+        return model[0].weight.grad.tolist()
+
+    assert gradient(checkpoint) == gradient(lambda model, x: model(x))
+    assert not tn.is_autocast_enabled("cpu")
+
+
+def test_any_arguments_and_results():
+    def function(pair, *, scale):
+        with tn.no_grad():
+            constant = pair[0] * pair[0]
+        return {"y": pair[0] * pair[1] * scale * constant, "note": "text"}
+
+    x = tn.tensor([2.0], requires_grad=True)
+    result = checkpoint(function, (x, x), scale=3, use_reentrant=False)
+    result["y"].backward()
+    assert (result["note"], x.grad.item()) == ("text", 48)
+
+
+def test_an_exception_comes_through_from_either_call():
+    x, calls = tn.ones(1, requires_grad=True), []
+
+    def function(y):
+        calls.append(None)
+        if len(calls) > 1:
+            raise KeyError(len(calls))
+        return y * y
+
+    y = checkpoint(function, x)
+    with pytest.raises(KeyError, match="2"):
+        y.backward()
+    with pytest.raises(KeyError, match="3"):
+        checkpoint(function, x)
+    assert x.grad is None
+    assert tn.is_grad_enabled()
+
+
+def test_a_result_that_is_dropped_frees_the_function():
+    model = network()
+    watched = weakref.ref(model)
+    gc.disable()
+    try:
+        y = checkpoint(model, tn.randn(8, 4))
+        del model
+        assert watched() is not None
+        del y
+        assert watched() is None
+    finally:
+        gc.enable()
+
+
+def test_too_many_segments():
+    with pytest.raises(tn.ArgumentError, match="5 functions cannot make 6 segments"):
+        checkpoint_sequential(network(), 6, tn.randn(8, 4))
+
+
+def test_twelve_blocks_take_a_third_of_the_memory():
+    code = """
+import resource, sys, tenuto as tn
+from tenuto.utils.checkpoint import checkpoint
+nn = tn.nn
+blocks = [nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64)) for _ in range(12)]
+x = tn.randn(8192, 64)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+for block in blocks:
+    x = x + (checkpoint(block, x) if sys.argv[1] == "on" else block(x))
+x.sum().backward()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+    peaks = [int(subprocess.check_output([sys.executable, "-c", code, mode])) for mode in ("on", "off")]
+    assert peaks[0] < peaks[1] / 3
