@@ -46,7 +46,7 @@ struct Checkpointed {
  * of the function again, with copies of the arguments, so what it holds by reference has to last until then. That call
  * draws the same random numbers, and moves no running statistics. If it throws, the pass throws an Error. */
 template <class Function, class... Arguments>
-auto checkpoint(Function function, Arguments... arguments) {
+auto checkpoint(Function function, const Arguments &...arguments) {
   auto call = [=]() mutable { return function(arguments...); };
   using Held = detail::Checkpointed<decltype(call)>;
   typename Held::Outcome outcome;
