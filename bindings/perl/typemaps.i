@@ -71,7 +71,7 @@ LIST_ARGUMENT((const int64_t *AXES, int32_t COUNT), pl_to_axes)
 // Several results are a list. SWIG would take an array of operands for one of them, but for its empty typemap.
 %typemap(in, numinputs=0) tensor_t ** (tensor_t *handle) "$1 = &handle;"
 %typemap(argout) tensor_t ** "pl_return_handles(aTHX_ ax + argvi++, $1, 1);"
-%typemap(argout) const tensor_t *const * ""
+%typemap(argout) const tensor_t *const *, tensor_t *const * ""
 
 %typemap(in, numinputs=0) (tensor_t **results, int64_t capacity) (tensor_t *room[64]) {
   $1 = room;

@@ -108,6 +108,21 @@ TEST_F(Modules, ResumeFromACheckpointBitForBit) {
   unlink(path.c_str());
 }
 
+using ChosenTensors = CppTest;
+
+TEST_F(ChosenTensors, AreAllThatTheirCheckpointHolds) {
+  const std::string path = testing::TempDir() + "cpp-chosen" + std::to_string(getpid());
+  nn::Sequential first(nn::Linear(2, 2)), other(nn::Linear(2, 2));
+  nn::NamedTensors saved = first.named_parameters(), loaded = other.named_parameters();
+  Doubles bias = loaded[1].second.to_vector();
+  nn::save_checkpoint(path, nn::NamedTensors{saved[0]}, {}, {{"step", 2}});
+  EXPECT_EQ(nn::load_checkpoint(path, nn::NamedTensors{loaded[0]}, {}, {"step"})["step"], 2);
+  EXPECT_EQ(loaded[0].second.to_vector(), saved[0].second.to_vector());
+  EXPECT_EQ(loaded[1].second.to_vector(), bias);
+  EXPECT_ERROR(nn::load_checkpoint(path, other), FILE, "0.bias");
+  unlink(path.c_str());
+}
+
 using MixedPrecision = CppTest;
 
 TEST_F(MixedPrecision, LastsAsLongAsItsGuard) {

@@ -211,6 +211,15 @@ subtest 'a checkpoint resumes bit for bit, and nothing leaks' => sub {
     is live_handles, $handles;
 };
 
+subtest 'a checkpoint of chosen tensors leaves the rest' => sub {
+    my ( $path, $first, $other ) = ( tempdir( CLEANUP => 1 ) . '/bias', Linear( 2, 2 ), Linear( 2, 2 ) );
+    my $weight = $other->{weight}->to_array;
+    save_checkpoint( $path, { bias => $first->{bias} }, Adam( [ $first->{bias} ] ), step => 3 );
+    is load_checkpoint( $path, { bias => $other->{bias} }, Adam( [ $other->{bias} ] ), 'step' ), 3;
+    is_deeply [ map { $other->{$_}->to_array } qw(bias weight) ], [ $first->{bias}->to_array, $weight ];
+    refuses sub { load_checkpoint( $path, $other ) }, 'checkpoint_load: ';
+};
+
 subtest 'a Parameter is one while it is frozen, in an array, added later or copied' => sub {
     my $net = Tenuto::NN::Module->new( frozen => Parameter( ones(1), 0 ), gains => [ Parameter( ones(1) ), ones(1) ] );
     $net->{late} = Parameter( ones(1) );

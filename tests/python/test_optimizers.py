@@ -141,6 +141,30 @@ def test_a_checkpoint_resumes_bit_for_bit_or_changes_nothing(tmp_path):
     assert (second.losses(), wider.model[3].bias.item()) == (expected, before)
 
 
+def test_a_checkpoint_of_chosen_tensors_resumes_them_and_leaves_the_rest(tmp_path):
+    def trainee():
+        model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1))
+        chosen = {key: weight for key, weight in model.named_parameters() if key.startswith("1.")}
+        return model, chosen, optim.Adam(chosen.values(), lr=0.1)
+
+    def step(_, chosen, optimizer):
+        optimizer.zero_grad()
+        sum(weight.square().sum() for weight in chosen.values()).backward()
+        optimizer.step()
+        return [weight.tolist() for weight in chosen.values()]
+
+    path, first, second = tmp_path / "run", trainee(), trainee()
+    step(*first)
+    nn.save_checkpoint(path, *first[1:], step=1)
+    assert sorted(key for key in tn.load(path) if not key.startswith("tenuto.")) == ["1.bias", "1.weight"]
+    rest = second[0][0].weight.tolist()
+    assert nn.load_checkpoint(path, *second[1:], counters=["step"]) == {"step": 1}
+    assert step(*second) == step(*first)
+    assert second[0][0].weight.tolist() == rest
+    with pytest.raises(tn.Error, match=r'it has no tensor "0\.weight"'):
+        nn.load_checkpoint(path, second[0])
+
+
 def test_a_checkpoints_checksum_is_the_one_that_the_manual_describes(tmp_path):
     model, path = nn.Linear(1000, 900), tmp_path / "run"
     model.register_buffer("turned", (tn.randn(2, 3) * 1j).astype("complex64").T.conj_view())

@@ -367,3 +367,20 @@ fn compiled_code_follows_the_modules_that_it_runs() -> Result<()> {
     assert_eq!(keys(whole.state_dict()?), "0.linear.weight 0.linear.bias");
     Ok(())
 }
+
+#[test]
+fn a_checkpoint_of_chosen_tensors_leaves_the_rest() -> Result<()> {
+    let path = std::env::temp_dir().join(format!("tenuto-chosen-{}", std::process::id()));
+    let (first, other) = (Net::new()?, Net::new()?);
+    let (saved, loaded) = (first.named_parameters(), other.named_parameters());
+    let head = saved.len() - 2;
+    let rest = values(&loaded[1].1);
+    nn::save_checkpoint(&path, &saved[head..], &[], &[("step", 2)])?;
+    let counters = nn::load_checkpoint(&path, &loaded[head..], &[], ["step"])?;
+    assert!(nn::load_checkpoint(&path, &other, &[], []).is_err());
+    std::fs::remove_file(path).unwrap();
+    assert_eq!(counters, [2]);
+    assert_eq!(values(&loaded[head].1), values(&saved[head].1));
+    assert_eq!(values(&loaded[1].1), rest);
+    Ok(())
+}

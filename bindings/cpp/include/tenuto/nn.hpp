@@ -158,6 +158,14 @@ nn::Counters transfer(Transfer function, const Text &path, const nn::Module &mod
   return counters;
 }
 
+inline nn::Module holding(const nn::NamedTensors &tensors) {
+  nn::Module holder;
+  for (const auto &[key, tensor] : tensors) {
+    check(tensor_module_set_tensor(holder.handle(), key.c_str(), tensor.handle(), TENSOR_BUFFERS));
+  }
+  return holder;
+}
+
 }  // namespace tenuto::detail
 
 namespace tenuto::nn {
@@ -176,6 +184,18 @@ inline Counters load_checkpoint(const Text &path, const Module &model,
   Counters counters;
   for (const std::string &name : counter_names) counters[name] = 0;
   return detail::transfer(tensor_module_load_checkpoint, path, model, optimizers, std::move(counters));
+}
+
+/** The same two for only some of a model's tensors, such as its adapters. */
+inline void save_checkpoint(const Text &path, const NamedTensors &chosen,
+                            const std::vector<optim::Optimizer> &optimizers = {}, const Counters &counters = {}) {
+  save_checkpoint(path, detail::holding(chosen), optimizers, counters);
+}
+
+inline Counters load_checkpoint(const Text &path, const NamedTensors &chosen,
+                                const std::vector<optim::Optimizer> &optimizers = {},
+                                const std::vector<std::string> &counter_names = {}) {
+  return load_checkpoint(path, detail::holding(chosen), optimizers, counter_names);
 }
 
 }  // namespace tenuto::nn

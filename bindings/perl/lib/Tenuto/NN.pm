@@ -27,26 +27,30 @@ for my $name (@CLASSES) {
 
 sub _is ( $value, $class ) { return blessed $value && $value->isa($class) }
 
-# The model's handle and the optimizers' handles, and then what follows those.
+# The model's handle or the chosen tensors with their keys, the optimizers' handles, and then what follows those.
 sub _state ( $function, $model, @rest ) {
-    fail( $function, 'expected a module' ) if !_is( $model, 'Tenuto::NN::Module' );
+    my $is_chosen = ref $model eq 'HASH';
+    fail( $function, 'expected a module, or a hash of tensors' ) if !$is_chosen && !_is( $model, 'Tenuto::NN::Module' );
     my @handles;
     push @handles, shift(@rest)->{handle} while _is( $rest[0], 'Tenuto::Optim::Optimizer' );
     fail( $function, 'expected optimizers, and then counters' ) if grep { ref || !defined } @rest;
-    return Tenuto::NN::Tree->new($model)->{handle}, \@handles, @rest;
+    my $state = $is_chosen ? [ %{$model}{ sort keys %$model } ] : Tenuto::NN::Tree->new($model)->{handle};
+    return $state, \@handles, @rest;
 }
 
 sub save_checkpoint ( $path, @arguments ) {
     my ( $model, $optimizers, @counters ) = _state( checkpoint_save => @arguments );
     fail( checkpoint_save => 'expected name => value pairs' ) if @counters % 2;
-    Tenuto::Native::tensor_module_save_checkpoint( $model, $path, $optimizers, \@counters );
+    if ( ref $model eq 'ARRAY' ) { Tenuto::Native::tensor_checkpoint_save( $path, $model, $optimizers, \@counters ) }
+    else { Tenuto::Native::tensor_module_save_checkpoint( $model, $path, $optimizers, \@counters ) }
     return;
 }
 
 sub load_checkpoint ( $path, @arguments ) {
     my ( $model, $optimizers, @names ) = _state( checkpoint_load => @arguments );
-    my @values =
-        Tenuto::Native::tensor_module_load_checkpoint( $model, $path, $optimizers, [ map { $_ => 0 } @names ] );
+    my $counters = [ map { $_ => 0 } @names ];
+    my @values = ref $model eq 'ARRAY' ? Tenuto::Native::tensor_checkpoint_load( $path, $model, $optimizers, $counters )
+        : Tenuto::Native::tensor_module_load_checkpoint( $model, $path, $optimizers, $counters );
     return wantarray ? @values : $values[0];
 }
 
@@ -100,7 +104,8 @@ Each has a page of its own.
 =head2 save_checkpoint($path, $model, @optimizers, %counters)
 
 Writes one safetensors file with the model's state, the optimizers and their schedules, the random state, and some named
-whole numbers. If it fails, an earlier file of that name stays.
+whole numbers. If it fails, an earlier file of that name stays. To save and load only some of a model, such as its
+adapters, give a reference to a hash of those tensors in its place.
 
 =head2 load_checkpoint($path, $model, @optimizers, @counter_names)
 

@@ -1,9 +1,10 @@
 """A run's whole state, in one safetensors file that any language can resume."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 
 from .. import _native as native
+from .._tensor import Tensor
 from ..optim import Optimizer
 from ._module import Module
 from ._tree import Tree
@@ -13,18 +14,31 @@ def _handles(optimizers: Iterable[Optimizer]) -> list[object]:
     return [each._handle.capsule for each in optimizers]
 
 
-def save_checkpoint(path: str | PathLike[str], model: Module, /, *optimizers: Optimizer, **counters: int) -> None:
-    """Writes the model, the optimizers and their schedules, the random state, and counters such as step=100."""
-    native.tensor_checkpoint_save(path, model.state_dict(), _handles(optimizers), counters)
+def _state(model: Module | Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return dict(model) if isinstance(model, Mapping) else model.state_dict()
+
+
+def save_checkpoint(
+    path: str | PathLike[str], model: Module | Mapping[str, Tensor], /, *optimizers: Optimizer, **counters: int
+) -> None:
+    """Writes the model, the optimizers and their schedules, the random state, and counters such as step=100.
+
+    To save only some of a model, such as its adapters, give a dict of those tensors in its place.
+    """
+    native.tensor_checkpoint_save(path, _state(model), _handles(optimizers), counters)
 
 
 def load_checkpoint(
-    path: str | PathLike[str], model: Module, /, *optimizers: Optimizer, counters: Iterable[str] = ()
+    path: str | PathLike[str],
+    model: Module | Mapping[str, Tensor],
+    /,
+    *optimizers: Optimizer,
+    counters: Iterable[str] = (),
 ) -> dict[str, int]:
     """Restores all that or, if it fails, nothing. It returns the counters that are named."""
     wanted = dict.fromkeys([counters] if isinstance(counters, str) else counters, 0)
-    if getattr(type(model), "state_dict", None) is Module.state_dict:
+    if isinstance(model, Module) and getattr(type(model), "state_dict", None) is Module.state_dict:
         values = native.tensor_module_load_checkpoint(Tree(model).handle, path, _handles(optimizers), wanted)
     else:  # it decides for itself what is saved
-        values = native.tensor_checkpoint_load(path, model.state_dict(), _handles(optimizers), wanted)
+        values = native.tensor_checkpoint_load(path, _state(model), _handles(optimizers), wanted)
     return dict(zip(wanted, values, strict=True))

@@ -4,13 +4,29 @@ use std::path::Path;
 
 use tenuto_sys as sys;
 
-use super::Module;
 use super::tree::{Named, Tree};
-use crate::Result;
+use super::{Module, Part, PartMut};
 use crate::error::check;
 use crate::lists::length;
 use crate::optim::Optimizer;
 use crate::text::c_path;
+use crate::{Result, Tensor};
+
+/// Tensors with their keys, as buffers. In place of a model, they make a checkpoint of only those, such as its adapters.
+impl Module for [(String, Tensor)] {
+    fn visit(&self, key: &str, visitor: &mut dyn FnMut(&str, Part)) {
+        let dot = if key.is_empty() { "" } else { "." };
+        for (own, tensor) in self {
+            visitor(&format!("{key}{dot}{own}"), Part::Buffer(tensor));
+        }
+    }
+
+    fn visit_mut(&mut self, visitor: &mut dyn FnMut(PartMut)) {
+        for (_, tensor) in self {
+            visitor(PartMut::Tensor(tensor));
+        }
+    }
+}
 
 /// Calls one of the two functions, whose parameters differ only in what is constant.
 macro_rules! transfer {
