@@ -32,7 +32,7 @@ sanitize() {
   sanitizer=$(command -v compute-sanitizer || echo "${CUDA_HOME:-/usr/local/cuda}/bin/compute-sanitizer")
   for tool in memcheck racecheck synccheck; do
     TENUTO_CUDA_EXACT_BLOCKS=1 sharded "$sanitizer" --tool $tool --error-exitcode 1 --require-cuda-init no ./suite \
-      --gtest_filter='Map.Joins*:Reduce.Any*:Reduce.Finds*:Scan.*:Order.*:Gather.*:Cuda.APosition*:Contract.Any*:Random.*:OptimizerStep.*:Cuda.Transfers*' || return
+      --gtest_filter='Map.Joins*:Reduce.Any*:Reduce.Finds*:Scan.*:Order.*:Gather.*:Cuda.APosition*:Contract.Any*:Random.*:OptimizerStep.*:Cuda.Transfers*:Rows.*:Images.Our*:CudaAttention.*:CudaProduct.*:Fault.*:QuantizedProduct.*:Packs.*' || return
   done
 }
 

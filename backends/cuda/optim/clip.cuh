@@ -37,7 +37,8 @@ TN_SCALAR void visit_chunk(const List<Gradient> &list, Visitor &visitor) {
   EACH(i, PACKS) {
     if (place_of(i) < packed) visitor.template take<WIDTH>(values + place_of(i), packs[i]);
   }
-  for (int at = packed + threadIdx.x; at < count; at += BLOCK_THREADS) visitor.template take<1>(values + at, load<1>(values + at));
+  for (int at = packed + threadIdx.x; at < count; at += BLOCK_THREADS)
+    visitor.template take<1>(values + at, load<1>(values + at));
 }
 
 #ifdef POWER

@@ -70,21 +70,23 @@ static int by_use(const void *a, const void *b) {
 }
 
 // The user may have named a folder that holds other things, so only a kernel's name counts.
-static bool is_ours(DIR *folder, const char *name, struct stat *about) {
+static bool is_ours(int folder, const char *name, struct stat *about) {
   size_t length = strlen(name);
   if (strspn(name, "0123456789abcdef") != NAME_LENGTH) return false;
   if (length != NAME_LENGTH && (name[NAME_LENGTH] != '.' || length != NAME_LENGTH + strlen(".XXXXXX"))) return false;
-  return fstatat(dirfd(folder), name, about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(about->st_mode);
+  return fstatat(folder, name, about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(about->st_mode);
 }
 
 // Deletes the files that have gone unused for longest.
 static void shrink_to(const char *path, int64_t most_bytes) {
-  DIR *folder = opendir(path);
-  if (!folder) return;
+  int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  DIR *entries = fdopendir(folder);
+  if (!entries) return (void)close(folder);
   tn_vector list = {0};
   int64_t bytes = 0;
   struct stat about;
-  for (const struct dirent *entry; (entry = readdir(folder));) {
+  for (const struct dirent *entry; (entry = readdir(entries));) {
     cached_file *file = is_ours(folder, entry->d_name, &about) ? tn_vector_push(&list, sizeof *file) : NULL;
     if (!file) continue;
     *file = (cached_file){about.st_mtim.tv_sec * 1000 + about.st_mtim.tv_nsec / 1000000, about.st_size, ""};
@@ -94,10 +96,10 @@ static void shrink_to(const char *path, int64_t most_bytes) {
   cached_file *files = list.items;
   if (files) qsort(files, list.count, sizeof *files, by_use);
   for (size_t i = 0; files && i < list.count && bytes > most_bytes; i++) {
-    if (unlinkat(dirfd(folder), files[i].name, 0) == 0) bytes -= files[i].bytes;
+    if (unlinkat(folder, files[i].name, 0) == 0) bytes -= files[i].bytes;
   }
   tn_vector_free(&list, sizeof *files);
-  closedir(folder);
+  closedir(entries);
 }
 
 // Looks at a process's first write, and leaves room for an eighth of the limit before it has to look again.
