@@ -38,6 +38,7 @@ typedef struct tensor_file_t tensor_file_t;
 typedef struct tensor_module_t tensor_module_t;
 typedef struct tensor_batches_t tensor_batches_t;
 typedef struct tensor_profile_t tensor_profile_t;
+typedef struct tensor_hook_t tensor_hook_t;
 typedef struct tensor_object_t tensor_object_t;
 
 /* DLPack's own header defines these. */

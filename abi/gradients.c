@@ -1,6 +1,8 @@
 // Entry points for tapes and gradients.
 #include "abi/lists.h"
 #include "core/tape/backward.h"
+#include "core/tape/derivatives.h"
+#include "core/tape/hooks.h"
 #include "core/tape/leaf.h"
 #include "core/tape/recording.h"
 
@@ -23,6 +25,7 @@ tensor_status tensor_set_requires_grad(tensor_t *t, bool requires_grad) {
 tensor_t *tensor_grad(const tensor_t *t) {
   tn_tensor *tensor = tn_operand("grad", t), *grad;
   if (!tensor || tn_finish("grad", tn_get_grad(tensor, &grad)) != TENSOR_OK) return NULL;
+  if (!grad && tn_finish("grad", tn_retained_grad(tensor, false, &grad)) != TENSOR_OK) return NULL;
   return grad ? tn_hand_out("grad", grad) : TN_NONE;
 }
 
@@ -32,15 +35,22 @@ static bool optional_operand(const char *operation, const tensor_t *handle, tn_t
   return *tensor || handle == TN_NONE;
 }
 
+static tensor_status clear_grad(tn_tensor *tensor) {
+  tn_tensor *retained;
+  TN_TRY(tn_retained_grad(tensor, true, &retained));
+  tn_release(retained);
+  return tn_set_grad(tensor, NULL);
+}
+
 tensor_status tensor_set_grad(tensor_t *t, const tensor_t *grad) {
   tn_tensor *tensor = tn_operand("set_grad", t), *gradient;
   if (!tensor || !optional_operand("set_grad", grad, &gradient)) return tn_error_status();
-  return tn_finish("set_grad", tn_set_grad(tensor, gradient));
+  return tn_finish("set_grad", gradient ? tn_set_grad(tensor, gradient) : clear_grad(tensor));
 }
 
 tensor_status tensor_clear_grad(tensor_t *t) {
   tn_tensor *tensor = tn_operand("clear_grad", t);
-  return tensor ? tn_finish("clear_grad", tn_set_grad(tensor, NULL)) : tn_error_status();
+  return tensor ? tn_finish("clear_grad", clear_grad(tensor)) : tn_error_status();
 }
 
 tensor_t *tensor_detach(const tensor_t *t) {
@@ -142,4 +152,57 @@ tensor_status tape_grad(tape_t *tape, const tensor_t *const *outputs, const tens
   if (status == TENSOR_OK) status = hand_out_grads(&lists, &request, asked_for, grads);
   tn_lists_close(&lists);
   return tn_finish_results(status, grads, input_count);
+}
+
+// ---- Derivatives of several passes ----
+
+static tensor_status take_operands(tn_lists *lists, const tape_t *tape, const tensor_t *output,
+                                   const tensor_t *const *inputs, int32_t input_count, uint32_t flags,
+                                   tn_tensors *outputs, tn_tensors *held) {
+  TN_TRY(tn_hold_tensors(lists, "output", &output, 1, false, outputs));
+  TN_TRY(tn_hold_tensors(lists, "inputs", inputs, input_count, false, held));
+  return check_pass(lists->operation, tape, flags, TAPE_ALLOW_UNUSED);
+}
+
+static int64_t hand_out_blocks(bool is_hessian, const tape_t *tape, const tensor_t *output,
+                               const tensor_t *const *inputs, int32_t input_count, uint32_t flags, tensor_t **results,
+                               int64_t capacity) {
+  tn_lists lists = tn_lists_open(is_hessian ? "hessian" : "jacobian");
+  tn_tensors outputs, held;
+  int64_t count = (int64_t)input_count * (is_hessian ? input_count : 1);
+  tensor_status status = take_operands(&lists, tape, output, inputs, input_count, flags, &outputs, &held);
+  if (status == TENSOR_OK && count > INT32_MAX)
+    status = tn_fail(TENSOR_ERROR_ARGUMENT, "hessian: %d inputs are too many", input_count);
+  if (status == TENSOR_OK && results && capacity >= count) {
+    tn_tensor **blocks = tn_new_tensors(&lists, (int32_t)count);
+    status = blocks ? tn_finish(lists.operation,
+                                (is_hessian ? tn_hessian : tn_jacobian)(*outputs.items, held, flags, blocks))
+                    : TENSOR_ERROR_MEMORY;
+    status = status ?: tn_hand_out_all(lists.operation, (tn_tensors){blocks, (int32_t)count}, results);
+  }
+  tn_lists_close(&lists);
+  return status == TENSOR_OK ? count : -1;
+}
+
+int64_t tape_jacobian(tape_t *tape, const tensor_t *output, const tensor_t *const *inputs, int32_t input_count,
+                      uint32_t flags, tensor_t **results, int64_t capacity) {
+  return hand_out_blocks(false, tape, output, inputs, input_count, flags, results, capacity);
+}
+
+int64_t tape_hessian(tape_t *tape, const tensor_t *output, const tensor_t *const *inputs, int32_t input_count,
+                     uint32_t flags, tensor_t **results, int64_t capacity) {
+  return hand_out_blocks(true, tape, output, inputs, input_count, flags, results, capacity);
+}
+
+tensor_t *tape_jvp(tape_t *tape, const tensor_t *output, const tensor_t *const *inputs, int32_t input_count,
+                   const tensor_t *const *tangents, int32_t tangent_count, uint32_t flags) {
+  tn_lists lists = tn_lists_open("jvp");
+  tn_tensors outputs, held, directions;
+  tn_tensor *product = NULL;
+  tensor_status status = take_operands(&lists, tape, output, inputs, input_count, flags, &outputs, &held);
+  status = status ?: tn_hold_tensors(&lists, "tangents", tangents, tangent_count, false, &directions);
+  status = status ?: tn_finish("jvp", tn_jvp(*outputs.items, held, directions, flags, &product));
+  tensor_t *result = status == TENSOR_OK ? tn_hand_out("jvp", tn_retain(product)) : NULL;
+  tn_lists_close(&lists);
+  return result;
 }

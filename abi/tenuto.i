@@ -50,6 +50,7 @@
 %ignore tape_grad;
 %ignore tape_record;
 %ignore tape_checkpoint;
+%ignore tensor_register_hook;
 %rename("$ignore", regextarget=1) "^tensor_(graph_(?!figure|format)|function_|compile$|call$)";
 
 // One load serves with names and without.
@@ -68,7 +69,7 @@
 // the handle and frees it, a failure raises the last error, names with values are a dict or pairs, and
 // `(char *text, size_t capacity)` is a string that is returned.
 %apply OBJECT * { tensor_batches_t *, tensor_file_t *, tensor_graph_t *, tensor_module_t *, tensor_optimizer_t * };
-%apply OBJECT * { tensor_profile_t * };
+%apply OBJECT * { tensor_hook_t *, tensor_profile_t * };
 %apply (OBJECT *const *OBJECTS, int32_t COUNT) { (tensor_optimizer_t *const *optimizers, int32_t optimizer_count) };
 // With no list at all, the count is TENSOR_ALL_NAMES.
 %apply (const char *const *NAMES, int32_t COUNT) { (const char *const *names, int32_t name_count) };
@@ -83,13 +84,21 @@
   (const char *const *counter_names, const int64_t *counters, int32_t counter_count)
 };
 
+%apply (const tensor_t *const *tensors, int32_t tensor_count) {
+  (const tensor_t *const *inputs, int32_t input_count),
+  (const tensor_t *const *tangents, int32_t tangent_count)
+};
+
 // These return `(tensor_t **results, int64_t capacity)` as a list.
 GIVES_LIST(tensor_module_tensors, 0)
 GIVES_LIST(tensor_batches_at, INFINITY)
+GIVES_LIST(tape_jacobian, INFINITY)
+GIVES_LIST(tape_hessian, INFINITY)
 
 // Other threads may run during these.
 TAKES_LONG(tensor_checkpoint_save)
 TAKES_LONG(tensor_checkpoint_load)
+TAKES_LONG(tape_jvp)
 TAKES_LONG(tensor_load_state)
 TAKES_LONG(tensor_profile_save_trace)
 TAKES_LONG(tensor_module_to)

@@ -4,6 +4,7 @@
 
 #include "core/graph/gradient.h"
 #include "core/quant/quantized.h"
+#include "core/tape/hooks.h"
 #include "core/tape/leaf.h"
 #include "core/tape/profile.h"
 #include "core/tape/recomputation.h"
@@ -82,7 +83,12 @@ static tensor_status check_gradients(const tn_graph *graph, const tn_source *sou
                    "%s requires a gradient, but the graph was built without one; build it again, or pause the tape",
                    tn_describe(tensor).text);
   }
-  bool is_leaf = true;
+  bool is_leaf = true, has_hooks = false;
+  if (source->ends_a_pass) TN_TRY(tn_has_hooks(tensor, &has_hooks));
+  if (has_hooks) {
+    return tn_fail(TENSOR_ERROR_GRAPH, "a backward pass inside a graph cannot run the hooks of %s; take it outside",
+                   tn_describe(tensor).text);
+  }
   if (source->must_be_leaf) TN_TRY(tn_is_leaf(tensor, &is_leaf));
   if (is_leaf) return TENSOR_OK;
   return tn_fail(

@@ -20,10 +20,10 @@ static tensor_status add_to_leaves(const tn_plan *plan, tn_vector *contributions
   note_visits(plan, TN_REACHED | TN_ADDED_TO);
   for (size_t i = 0; i < plan->steps.count; i++) {
     tn_step *step = tn_step_at(plan, (int64_t)i);
-    if (step->entry->kind != TN_ENTRY_LEAF || !step->grad) continue;
+    if (!step->grad || (step->entry->kind != TN_ENTRY_LEAF && !step->is_asked_for)) continue;
     tn_contribution *contribution = tn_vector_push(contributions, sizeof(tn_contribution));
     if (!contribution) return TENSOR_ERROR_MEMORY;
-    *contribution = (tn_contribution){.leaf = step->entry, .grad = step->grad};
+    *contribution = (tn_contribution){.leaf = tn_holder_of(step->entry), .grad = step->grad};
     step->grad = NULL;
   }
   return tn_add_to_leaves(contributions->items, contributions->count);
@@ -33,6 +33,7 @@ tensor_status tn_backward(const tn_pass_request *request) {
   tn_pass pass;
   tn_vector contributions = {0};
   tensor_status status = tn_pass_begin(&pass, request, false);
+  pass.adds_to_leaves = true;
   if (status == TENSOR_OK) status = tn_pass_run(&pass);
   if (status == TENSOR_OK) status = add_to_leaves(&pass.plan, &contributions);
   tn_pass_end(&pass);

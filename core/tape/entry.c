@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/tape/hooks.h"
 #include "core/tape/recomputation.h"
 #include "core/tape/recording.h"
 #include "core/tape/saved.h"
@@ -22,16 +23,16 @@ static void release_gradient(tn_tensor *grad) {
 
 // Nobody can ask for the gradient of a leaf that has gone. A recorded gradient may also hold its own leaf's entry.
 static void forget(tn_history *history, const tn_tensor *tensor) {
-  tn_entry *entry = (tn_entry *)history;
-  if (entry->kind == TN_ENTRY_LEAF) {
+  tn_entry *entry = (tn_entry *)history, *holder = tn_holder_of(entry);
+  if (holder->kind == TN_ENTRY_LEAF || holder->is_watched) {
     tn_tensor *grad = NULL;
-    tn_lock(&entry->lock);
-    if (entry->owner == tensor->id) {
-      grad = entry->grad;
-      entry->grad = NULL;
-      entry->owner = 0;
+    tn_lock(&holder->lock);
+    if (holder->owner == tensor->id) {
+      grad = holder->grad;
+      holder->grad = NULL;
+      holder->owner = 0;
     }
-    tn_unlock(&entry->lock);
+    tn_unlock(&holder->lock);
     if (grad) release_gradient(grad);
   }
   tn_entry_release(entry);
@@ -96,6 +97,7 @@ void tn_entry_release(tn_entry *entry) {
       next = drop(entry->saved[i].history, next);
       if (entry->saved[i].tensor) tn_forget_saved(&entry->saved[i]);
     }
+    if (entry->is_watched) tn_stop_watching(entry);
     if (entry->recomputation) tn_recomputation_release(entry->recomputation);
     if (entry->op && entry->op->release) {
       tn_dispose((tn_disposal *)entry, release_options);
@@ -117,6 +119,11 @@ void tn_forget_history(tn_history *history, const tn_tensor *tensor) {
 
 void tn_entry_attach(tn_entry *entry, tn_tensor *root) {
   tn_history *earlier = atomic_load_explicit(&root->history, memory_order_relaxed);
+  const tn_entry *before = earlier ? tn_holder_of((tn_entry *)earlier) : NULL;
+  if (before && before->is_watched && before->owner == root->id) {  // it goes on keeping its gradient after a write
+    entry->owner = root->id;
+    entry->is_watched = true;
+  }
   atomic_store_explicit(&root->history, &entry->history, memory_order_release);
   atomic_store_explicit(&root->requires_grad, true, memory_order_release);
   if (earlier) tn_forget_history(earlier, root);

@@ -55,6 +55,7 @@ typedef struct tn_entry {
   tn_spin_lock views_lock;
   tn_entry_kind kind;
   tn_dtype operand_dtype;
+  _Atomic(bool) is_watched;        // it has had a hook, or keeps its gradient
   _Atomic(bool) has_merged_views;  // a graph has used a view of this tensor, and gives that use to the tensor itself
 
   tn_spin_lock lock;   // guards the saved tensors, and the fields from here to `grad`
@@ -62,7 +63,8 @@ typedef struct tn_entry {
   bool is_frozen;      // a leaf that no longer requires a gradient
   bool was_consulted;  // a leaf whose gradient has been read, set or added to
   uint8_t visits;      // by the passes inside a graph that is being built, to a leaf
-  uint64_t owner;      // a leaf's id, or 0 once it has gone
+  uint64_t owner;      // the id of a leaf, or of another tensor that keeps its gradient, or 0 once that has gone
+  struct tn_hook *hooks;
   tn_tensor *grad;
 
   // The tensor that it describes.
@@ -83,6 +85,12 @@ tn_entry *tn_entry_new(tn_entry_kind kind, const tn_tensor *tensor, tn_entry_roo
 
 // A new entry for one of a primitive's several results, which `tensor` holds.
 tn_entry *tn_entry_for_result(tn_entry *primitive, int32_t result, const tn_tensor *tensor);
+
+// A saved result gets a new entry whenever its history is restored. This one stands for all of them.
+static inline tn_entry *tn_holder_of(const tn_entry *entry) {
+  return entry->kind == TN_ENTRY_RESULT && entry->edge_count ? entry->edges[0]->results[*(int32_t *)entry->options]
+                                                             : (tn_entry *)entry;
+}
 
 // For messages. A caller's operation has its name as the first of its options.
 static inline const char *tn_entry_name(const tn_entry *entry) {

@@ -2,6 +2,7 @@
 
 #include "core/table/table.h"
 #include "core/tape/gradients.h"
+#include "core/tape/hooks.h"
 #include "core/tape/primitive_step.h"
 #include "core/tape/record.h"
 #include "core/tape/recording.h"
@@ -45,7 +46,7 @@ static tensor_status add_start(tn_pass *pass, tn_tensor *output, tn_tensor *upst
 tensor_status tn_pass_begin(tn_pass *pass, const tn_pass_request *request, bool follows_parents) {
   tn_tape *tape = tn_recording_state()->innermost;
   *pass = (tn_pass){.flags = request->flags, .tape = tape->id, .pauses_before = tape->pauses};
-  pass->plan.follows_parents = follows_parents;
+  pass->plan.follows_parents = follows_parents || tn_are_views_watched();
   tape->pauses = !(request->flags & TAPE_RECORD);
   for (int32_t i = 0; i < request->outputs.length; i++) {
     TN_TRY(add_start(pass, request->outputs.items[i], request->upstreams[i]));
@@ -81,6 +82,11 @@ static tensor_status pass_through_write(const tn_plan *plan, const tn_step *step
 
 static tensor_status take_step(tn_pass *pass, tn_step *step) {
   const tn_entry *entry = step->entry;
+  tn_entry *holder = tn_holder_of(entry);
+  if (holder->is_watched && step->grad) {
+    TN_TRY(tn_run_hooks(holder, step, pass->flags & TAPE_RECORD));
+    step->is_asked_for |= pass->adds_to_leaves && holder->owner;
+  }
   // A result's gradient waits for the step of its primitive.
   if (!step->runs || entry->kind == TN_ENTRY_LEAF || entry->kind == TN_ENTRY_RESULT) return TENSOR_OK;
   if (entry->result_count) return tn_take_primitive_step(&pass->plan, step, pass->flags);

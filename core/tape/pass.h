@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
   uint32_t flags;
+  bool adds_to_leaves;  // and to the other tensors that keep their gradients
   tn_plan plan;
   tn_vector starts;
   uint64_t tape;  // the id of the innermost, which records the pass or is paused for it

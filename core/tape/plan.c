@@ -11,12 +11,6 @@ typedef struct tn_sighting {
   int64_t step;
 } sighting;
 
-// A saved result gets a new entry whenever its history is restored, and all of those are one step.
-static const tn_entry *key_of(const tn_entry *entry) {
-  return entry->kind == TN_ENTRY_RESULT && entry->edge_count ? entry->edges[0]->results[*(int32_t *)entry->options]
-                                                             : entry;
-}
-
 static sighting *slot_for(sighting *slots, size_t capacity, const tn_entry *key) {
   size_t i = (uintptr_t)key * 0x9e3779b97f4a7c15 >> 32;
   for (;; i++) {
@@ -42,7 +36,7 @@ static tensor_status make_room(tn_plan *plan) {
 }
 
 tn_step *tn_plan_find(const tn_plan *plan, const tn_entry *entry) {
-  const sighting *slot = plan->seen.count ? slot_for(plan->seen.slots, plan->seen.capacity, key_of(entry)) : NULL;
+  const sighting *slot = plan->seen.count ? slot_for(plan->seen.slots, plan->seen.capacity, tn_holder_of(entry)) : NULL;
   return slot && slot->key ? tn_step_at(plan, slot->step) : NULL;
 }
 
@@ -51,12 +45,12 @@ tensor_status tn_plan_add(tn_plan *plan, tn_entry *entry, int64_t *place) {
   // Most entries have one holder, and so cannot be met twice.
   if (entry->kind == TN_ENTRY_RESULT || !tn_reference_is_only(&entry->references)) {
     TN_TRY(make_room(plan));
-    sighting *slot = slot_for(plan->seen.slots, plan->seen.capacity, key_of(entry));
+    sighting *slot = slot_for(plan->seen.slots, plan->seen.capacity, tn_holder_of(entry));
     if (slot->key) {
       *place = slot->step;
       return TENSOR_OK;
     }
-    *slot = (sighting){key_of(entry), *place};
+    *slot = (sighting){tn_holder_of(entry), *place};
     plan->seen.count++;
   }
   tn_step *step = tn_vector_push(&plan->steps, sizeof(tn_step));

@@ -95,6 +95,7 @@ typedef enum {
   MODULES,
   BATCHES,
   PROFILES,
+  HOOKS,
   OBJECTS,
   HANDLE_KINDS
 } handle_kind;

@@ -18,6 +18,7 @@ HANDLES = {
     "tensor_module_t *": "MODULES",
     "tensor_batches_t *": "BATCHES",
     "tensor_profile_t *": "PROFILES",
+    "tensor_hook_t *": "HOOKS",
     "tensor_object_t *": "OBJECTS",
 }
 VALUES = {

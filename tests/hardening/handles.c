@@ -132,6 +132,14 @@ static tensor_profile_t *new_profile(void) {
   return profile;
 }
 
+static tensor_hook_t *new_hook(void) {
+  tensor_t *leaf = filled((int64_t[]){3}, 1, 3, TENSOR_F32);
+  tensor_set_requires_grad(leaf, true);
+  tensor_hook_t *hook = tensor_register_hook(leaf, any_backward, NULL, NULL, 0);
+  keep_handle(TENSORS, leaf);
+  return hook;
+}
+
 static void *new_handle(handle_kind kind) {
   switch (kind) {
     case TENSORS: return new_tensor();
@@ -142,6 +150,7 @@ static void *new_handle(handle_kind kind) {
     case OPTIMIZERS: return new_optimizer();
     case MODULES: return new_module();
     case BATCHES: return new_batches();
+    case HOOKS: return new_hook();
     case PROFILES: return new_profile();
     case OBJECTS: return tensor_compile(any_body, 1);
     default: return new_file();

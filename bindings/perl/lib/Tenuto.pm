@@ -10,6 +10,7 @@ use Tenuto::Compiled ();
 use Tenuto::CUDA     ();
 use Tenuto::MPI      ();
 use Tenuto::Custom   ();
+use Tenuto::Derivatives ();
 use Tenuto::Files    ();
 use Tenuto::Graph    ();
 use Tenuto::Native   ();
@@ -21,6 +22,7 @@ our $VERSION = '0.1.0';
 our @EXPORT_OK = (
     Tenuto::Native::function_names(__PACKAGE__),
     qw(from_pdl define_operation checkpoint compile no_grad autocast autocast_dtype),
+    qw(jacobian hessian jvp),
     qw(load load_bytes list_tensors load_metadata save),
     qw(manual_seed set_num_threads get_num_threads instruction_set trim_memory live_handles),
 );
@@ -45,6 +47,10 @@ sub load_metadata ( $path, @options )        { return Tenuto::Files::load_metada
 sub save          ( $data, $path, @options ) { return Tenuto::Files::save( $data, $path, @options ) }
 
 # Perl 5.26 and its successors disagree on whether an attribute or a signature comes first.
+sub jacobian ( $output, $inputs, @options ) { return Tenuto::Derivatives::jacobian( $output, $inputs, @options ) }
+sub hessian ( $output, $inputs, @options ) { return Tenuto::Derivatives::hessian( $output, $inputs, @options ) }
+sub jvp ( $output, $inputs, $tangents, @options ) { return Tenuto::Derivatives::jvp( $output, $inputs, $tangents, @options ) }
+
 sub no_grad : prototype(&) {
     my ($block) = @_;
     Tenuto::Native::pause_in_scope();
@@ -176,6 +182,19 @@ each.
 The gradients of the inputs, as a list. It changes no leaf. Outputs and inputs are each a tensor or an array of them,
 and C<grad_outputs> is like C<backward>'s C<gradient>. An input that went into no output croaks, or with
 C<allow_unused> gets undef.
+
+=head2 jacobian($output, $inputs, create_graph => 0, allow_unused => 0)
+
+The derivative of the output by each input, as a list. Each has the output's axes and then the input's. It takes a pass
+for each element of the output. With C<allow_unused>, an input that the output does not depend on gets zeros.
+
+=head2 hessian($output, $inputs, create_graph => 0, allow_unused => 0)
+
+The second derivatives of one number: a tensor for each pair of inputs, row by row.
+
+=head2 jvp($output, $inputs, $tangents, create_graph => 0, allow_unused => 0)
+
+How fast the output changes as each input moves along its tangent.
 
 =head2 checkpoint($sub, @arguments)
 

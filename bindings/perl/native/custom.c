@@ -102,6 +102,21 @@ static void *new_number(void) {
   return INT2PTR(void *, ++last);
 }
 
+// Keeps a backward sub under a new number.
+static void *keep_sub(pTHX_ SV *sub, SV *name, IV input_count, IV output_count, IV saved_count) {
+  SV *fields[FIELD_COUNT] = {
+      [SUB] = sub,
+      [NAME] = name,
+      [INPUT_COUNT] = sv_2mortal(newSViv(input_count)),
+      [OUTPUT_COUNT] = sv_2mortal(newSViv(output_count)),
+      [SAVED_COUNT] = sv_2mortal(newSViv(saved_count)),
+  };
+  void *number = new_number();
+  (void)hv_store(backward_subs(aTHX), (char *)&number, sizeof number, newRV_noinc((SV *)av_make(FIELD_COUNT, fields)),
+                 0);
+  return number;
+}
+
 // record($name, \@arguments, \@outputs, \@saved, $sub). Arguments that are not tensors have no gradient.
 XS_INTERNAL(record) {
   dXSARGS;
@@ -116,22 +131,24 @@ XS_INTERNAL(record) {
   pl_operands outputs = pl_to_operands(aTHX_ ST(2), name, false), saved = pl_to_operands(aTHX_ ST(3), name, true);
   tensor_t **results = SCRATCH(tensor_t *, outputs.length, name);
 
-  SV *fields[FIELD_COUNT] = {
-      [SUB] = ST(4),
-      [NAME] = ST(0),
-      [INPUT_COUNT] = sv_2mortal(newSViv(arguments.length)),
-      [OUTPUT_COUNT] = sv_2mortal(newSViv(outputs.length)),
-      [SAVED_COUNT] = sv_2mortal(newSViv(saved.length)),
-  };
-  void *number = new_number();
-  (void)hv_store(backward_subs(aTHX), (char *)&number, sizeof number, newRV_noinc((SV *)av_make(FIELD_COUNT, fields)),
-                 0);
+  void *number = keep_sub(aTHX_ ST(4), ST(0), arguments.length, outputs.length, saved.length);
   if (tape_record(name, inputs, arguments.length, outputs.items, outputs.length, saved.items, saved.length,
                   call_backward, forget_sub, number, TAPE_THIS_THREAD, results) != TENSOR_OK) {
     forget_sub(number);
     pl_raise(aTHX);
   }
   pl_return_handles(aTHX_ ax, results, outputs.length);
+}
+
+// register_hook($tensor, $sub). The sub is called as a backward sub is.
+XS_INTERNAL(register_hook) {
+  dXSARGS;
+  const tensor_t *tensor = items == 2 ? pl_handle(aTHX_ ST(0)) : NULL;
+  if (!tensor) pl_fail(aTHX_ "register_hook", "expected a tensor and a sub");
+  void *number = keep_sub(aTHX_ ST(1), newSVpvs_flags("a hook", SVs_TEMP), 1, 1, 0);
+  tensor_hook_t *hook = tensor_register_hook(tensor, call_backward, forget_sub, number, TAPE_THIS_THREAD);
+  ST(0) = pl_from_object(aTHX_ hook, OBJECT_CLASS);
+  XSRETURN(1);
 }
 
 // ---- Checkpoints ----
@@ -177,5 +194,6 @@ XS_INTERNAL(checkpoint) {
 
 void pl_define_custom(pTHX) {
   newXS("Tenuto::Native::record", record, __FILE__);
+  newXS("Tenuto::Native::register_hook", register_hook, __FILE__);
   newXS("Tenuto::Native::checkpoint", checkpoint, __FILE__);
 }

@@ -122,6 +122,17 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *arguments) {
   return result;
 }
 
+// The function is called as the backward function of an operation is.
+static PyObject *register_hook(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *tensor, *function;
+  if (!PyArg_ParseTuple(arguments, "OO", &tensor, &function)) return NULL;
+  if (!py_is_tensor(tensor)) return py_fail(TENSOR_ERROR_ARGUMENT, "register_hook", "expected a tensor"), NULL;
+  operation *self = PyMem_Malloc(sizeof *self);
+  if (!self) return py_fail(TENSOR_ERROR_MEMORY, "register_hook", "out of memory"), NULL;
+  *self = (operation){Py_NewRef(function), 0, 1, 1};
+  return py_from_object(tensor_register_hook(py_handle(tensor), backward, release, self, 0));
+}
+
 // ---- Checkpoints ----
 
 static int32_t run_checkpointed(void *function, const tensor_t *const *Py_UNUSED(inputs), int32_t Py_UNUSED(count),
@@ -151,5 +162,6 @@ PyMethodDef py_gradient_functions[] = {
     {"checkpoint", checkpoint, METH_O, NULL},
     {"differentiate", differentiate, METH_VARARGS, NULL},
     {"record", record, METH_VARARGS, NULL},
+    {"register_hook", register_hook, METH_VARARGS, NULL},
     {0},
 };

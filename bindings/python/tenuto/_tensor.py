@@ -13,7 +13,7 @@ from ._shorthands import Shorthands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any, Self
 
     from ._typing import DTypeLike, Operand
@@ -24,6 +24,23 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 def _read_only(new: Tensor) -> Tensor:
     native.tensor_set_read_only(new)
     return new
+
+
+class GradientHook:
+    """What Tensor.register_hook returns. As a context manager, it removes the hook at the end."""
+
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
+
+    def remove(self) -> None:
+        """Takes the hook off its tensor."""
+        native.tensor_hook_remove(self._capsule)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
 
 
 class Tensor(Shorthands):
@@ -159,6 +176,17 @@ class Tensor(Shorthands):
         values for another pass, and create_graph records the pass, for higher derivatives.
         """
         native.tape_backward_with(self, gradient, pass_flags(retain_graph, create_graph))
+
+    def retain_grad(self) -> None:
+        """Has backward() collect this tensor's grad although it is no leaf."""
+        native.tensor_retain_grad(self)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> GradientHook:
+        """Has each pass call hook(grad) once it has this tensor's gradient. A tensor that it returns takes its place.
+
+        The hook stays until it is removed or the tensor has gone, so remove one that holds the tensor itself.
+        """
+        return GradientHook(native.register_hook(self, lambda _saved, grads, _needed: (hook(*grads),)))
 
     def detach(self) -> Tensor:
         """A tensor of the same memory, through which no gradient flows."""

@@ -130,6 +130,9 @@ class Tensor {
   void set_grad(const Tensor &grad) const { detail::check(tensor_set_grad(handle_, grad.handle_)); }
   void clear_grad() const { detail::check(tensor_clear_grad(handle_)); }
 
+  /** Has backward passes collect its gradient although it is no leaf. */
+  void retain_grad() const { detail::check(tensor_retain_grad(handle_)); }
+
   /** A tensor of the same memory, through which no gradient flows. */
   Tensor detach() const { return adopt(tensor_detach(handle_)); }
 

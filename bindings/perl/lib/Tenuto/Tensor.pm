@@ -79,6 +79,17 @@ sub set_grad ( $self, $grad ) {
     return $self;
 }
 
+sub retain_grad ($self) {
+    Tenuto::Native::tensor_retain_grad($self);
+    return $self;
+}
+
+sub register_hook ( $self, $code ) {
+    Tenuto::Native::fail( register_hook => 'expected a sub' ) if ref $code ne 'CODE';
+    my $hook = Tenuto::Native::register_hook( $self, sub ( $, $, $grads ) { [ scalar $code->(@$grads) ] } );
+    return sub () { Tenuto::Native::tensor_hook_remove($hook) };
+}
+
 sub clear_grad ($self) { return $self->set_grad(undef) }
 
 # Exchange
@@ -202,6 +213,15 @@ False only if it comes from tensors that require a gradient.
 =head2 grad, set_grad($grad), clear_grad
 
 The gradient that a leaf has collected, or undef.
+
+=head2 retain_grad
+
+Has C<backward> collect the tensor's C<grad> although it is no leaf. Returns the tensor.
+
+=head2 register_hook($sub)
+
+Has each pass call the sub with the tensor's gradient. The sub returns a tensor to take the gradient's place, or, with a
+bare C<return>, nothing. C<register_hook> returns a sub that removes the hook. Remove one that holds the tensor itself.
 
 =head2 backward(gradient => undef, retain_graph => 0, create_graph => 0)
 

@@ -8,7 +8,7 @@ use std::ptr;
 use tenuto_sys as sys;
 
 use crate::error::check;
-use crate::handles::{adopt_new, handles, held, or_absent};
+use crate::handles::{Object, adopt_new, handles, held, or_absent};
 use crate::lists::length;
 use crate::panics::catching_panics;
 use crate::text::c_text;
@@ -85,6 +85,57 @@ pub fn custom_op<Outputs: AsMut<[Tensor]>, Grads: IntoIterator<Item: Into<Option
     let backward = move |call: &Backward| Ok(backward(call)?.into_iter().map(Into::into).collect());
     record(name, &inputs, outputs.as_mut(), &saved, Box::new(backward))?;
     Ok(outputs)
+}
+
+/// A hook on a tensor's gradient. Dropping this leaves the hook where it is.
+#[derive(Debug)]
+pub struct GradientHook(Object<sys::tensor_hook_t>);
+
+impl GradientHook {
+    /// Takes the hook off its tensor.
+    pub fn remove(self) {
+        // SAFETY: the handle is live, so the call cannot fail.
+        unsafe { sys::tensor_hook_remove(self.0.as_ptr()) };
+    }
+}
+
+/// # Hooks
+impl Tensor {
+    /// Has each pass call `hook` once it has this tensor's gradient. A tensor that it returns takes
+    /// the gradient's place. Remove a hook that holds the tensor itself, or neither is ever freed.
+    ///
+    /// ```
+    /// # use tenuto::{Tape, Tensor};
+    /// let (x, tape) = (Tensor::full((), 2.0)?, Tape::open()?);
+    /// x.set_requires_grad(true)?;
+    /// let hook = x.register_hook(|grad| Ok(Some(grad * 10)))?;
+    /// assert_eq!(tape.grad([x.square()?], [&x])?[0].item::<f32>()?, 40.0);
+    /// hook.remove();
+    /// assert_eq!(tape.grad([x.square()?], [&x])?[0].item::<f32>()?, 4.0);
+    /// # Ok::<(), tenuto::Error>(())
+    /// ```
+    pub fn register_hook(
+        &self,
+        hook: impl Fn(&Tensor) -> Result<Option<Tensor>> + Send + Sync + 'static,
+    ) -> Result<GradientHook> {
+        let context = Box::into_raw(Box::new(Recorded {
+            backward: Box::new(move |call| Ok(vec![hook(call.grad(0))?])),
+            input_count: 1,
+            output_count: 1,
+            saved_count: 0,
+        }));
+        // SAFETY: the handle is live, and the library drops the context, on any thread.
+        unsafe {
+            Object::adopt(sys::tensor_register_hook(
+                self.as_raw(),
+                Some(call_backward),
+                Some(drop_recorded),
+                context.cast(),
+                0,
+            ))
+        }
+        .map(GradientHook)
+    }
 }
 
 type Function = dyn Fn(&Backward) -> Result<Vec<Option<Tensor>>> + Send + Sync;

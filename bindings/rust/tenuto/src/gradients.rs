@@ -42,6 +42,12 @@ impl Tensor {
         check(unsafe { sys::tensor_set_grad(self.as_raw(), grad.as_raw()) })
     }
 
+    /// Has backward passes collect its gradient although it is no leaf.
+    pub fn retain_grad(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        check(unsafe { sys::tensor_retain_grad(self.as_raw()) })
+    }
+
     /// Clears a leaf's gradient.
     pub fn clear_grad(&self) -> Result<()> {
         // SAFETY: the handle is live.

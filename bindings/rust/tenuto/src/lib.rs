@@ -45,7 +45,7 @@ pub use autocast::Autocast;
 pub use borrows::{Elements, ElementsMut};
 pub use buffer::Buffer;
 pub use compile::{Compiled, compile, compile_with};
-pub use custom::{Backward, custom_op};
+pub use custom::{Backward, GradientHook, custom_op};
 pub use device::Device;
 pub use dtype::DType;
 pub use element::{Complex, Element};

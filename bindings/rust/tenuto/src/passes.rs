@@ -5,7 +5,7 @@ use std::ptr;
 use tenuto_sys as sys;
 
 use crate::error::check;
-use crate::handles::{adopt_optional, handles, held, or_absent};
+use crate::handles::{adopt_list, adopt_optional, handles, held, or_absent};
 use crate::lists::length;
 use crate::panics::resuming_panics;
 use crate::{Error, ErrorKind, Result, Tape, Tensor, Tensors};
@@ -131,6 +131,93 @@ impl Tape {
     ) -> Result<Vec<Option<Tensor>>> {
         let flags = pass as u32 | sys::TAPE_ALLOW_UNUSED as u32;
         self.grads(&held(outputs)?, &held(inputs)?, upstreams, flags)
+    }
+
+    /// The derivative of a real output by each input, with the output's axes and then the input's.
+    /// It takes a pass for each element of the output, and frees no saved value. An input that the
+    /// output does not depend on gets zeros.
+    ///
+    /// ```
+    /// # use tenuto::{Pass, Tape, Tensor};
+    /// let (x, tape) = (Tensor::full(2, 3.0)?, Tape::open()?);
+    /// x.set_requires_grad(true)?;
+    /// let y = x.square()?;
+    /// let jacobian = tape.jacobian(&y, [&x], Pass::Keep)?;
+    /// assert_eq!(jacobian[0].to_vec::<f32>()?, [6.0, 0.0, 0.0, 6.0]);
+    /// let hessian = tape.hessian(&y.sum(..)?, [&x], Pass::Keep)?;
+    /// assert_eq!(hessian[0].to_vec::<f32>()?, [2.0, 0.0, 0.0, 2.0]);
+    /// assert_eq!(tape.jvp(&y, [&x], [Tensor::ones(2)?], Pass::Keep)?.to_vec::<f32>()?, [6.0; 2]);
+    /// # Ok::<(), tenuto::Error>(())
+    /// ```
+    pub fn jacobian(
+        &self,
+        output: &Tensor,
+        inputs: impl Tensors,
+        pass: Pass,
+    ) -> Result<Vec<Tensor>> {
+        self.blocks(false, output, &held(inputs)?, pass)
+    }
+
+    /// The second derivatives of one number: a tensor for each pair of inputs, row by row.
+    pub fn hessian(
+        &self,
+        output: &Tensor,
+        inputs: impl Tensors,
+        pass: Pass,
+    ) -> Result<Vec<Tensor>> {
+        self.blocks(true, output, &held(inputs)?, pass)
+    }
+
+    /// How fast the output changes as each input moves along its tangent.
+    pub fn jvp(
+        &self,
+        output: &Tensor,
+        inputs: impl Tensors,
+        tangents: impl Tensors,
+        pass: Pass,
+    ) -> Result<Tensor> {
+        let (inputs, tangents) = (held(inputs)?, held(tangents)?);
+        // SAFETY: the tape is this thread's, each list has its length, and the result is new.
+        resuming_panics(|| unsafe {
+            Tensor::adopt(sys::tape_jvp(
+                self.as_raw(),
+                output.as_raw(),
+                handles(&inputs),
+                length(&inputs),
+                handles(&tangents),
+                length(&tangents),
+                pass as u32 | sys::TAPE_ALLOW_UNUSED as u32,
+            ))
+        })
+    }
+
+    fn blocks(
+        &self,
+        is_hessian: bool,
+        output: &Tensor,
+        inputs: &[Tensor],
+        pass: Pass,
+    ) -> Result<Vec<Tensor>> {
+        let function = if is_hessian {
+            sys::tape_hessian
+        } else {
+            sys::tape_jacobian
+        };
+        let flags = pass as u32 | sys::TAPE_ALLOW_UNUSED as u32;
+        // SAFETY: the tape is this thread's, the list has its length, and the results are new.
+        resuming_panics(|| unsafe {
+            adopt_list(|results, capacity| {
+                function(
+                    self.as_raw(),
+                    output.as_raw(),
+                    handles(inputs),
+                    length(inputs),
+                    flags,
+                    results,
+                    capacity,
+                )
+            })
+        })
     }
 
     fn grads(

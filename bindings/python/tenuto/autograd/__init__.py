@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from . import _native as native
-from ._errors import TapeError
-from ._recording import no_grad, pass_flags
-from ._tensor import Tensor
+from .. import _native as native
+from .._errors import TapeError
+from .._recording import no_grad, pass_flags
+from .._tensor import Tensor
+from . import functional
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, ClassVar
 
-__all__ = ["Context", "Function", "backward", "grad"]
+__all__ = ["Context", "Function", "backward", "functional", "grad"]
 __dir__ = __all__.copy
 
 
