@@ -247,7 +247,7 @@ static tensor_status run_inside(recomputation *self, recomputation *outer, tn_te
   tn_observers++;
   tensor_status status = TENSOR_OK;
   for (int32_t i = 0; i < inputs.length && status == TENSOR_OK; i++)
-    status = tn_recomputation_operand(inputs.items[i]) ? TENSOR_OK : tn_failure();
+    status = tn_recomputation_operand(inputs.items[i]) ? TENSOR_OK : tn_blame("checkpoint");
   status = status ?: self->function.run(self->function.context, self->stage == SECOND_RUN);
   tn_observers--;
   running = interrupted;
@@ -255,7 +255,7 @@ static tensor_status run_inside(recomputation *self, recomputation *outer, tn_te
 }
 
 static tensor_status run_first(recomputation *self, tn_tensors inputs) {
-  if (self->graph && !(self->random_state = tn_retain(tn_random_state_tensor()))) return tn_failure();
+  if (self->graph && !(self->random_state = tn_retain(tn_random_state_tensor()))) return tn_blame("checkpoint");
   TN_TRY(run_inside(self, running, inputs));
   if (self->lacks_a_draw) return tn_fail(TENSOR_ERROR_MEMORY, "checkpoint: out of memory");
   return settle_outsiders(self) == TENSOR_OK ? TENSOR_OK : tn_blame("checkpoint");
