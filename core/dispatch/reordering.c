@@ -333,6 +333,8 @@ static tensor_status locate(const tn_tensor *truths, const tn_tensor *coordinate
 
 tn_backend tn_reordering_backend;
 
+_Static_assert(sizeof(tn_backend) == 25 * sizeof(void *), "a new function that takes tensors has to restore them");
+
 static void fill_table(void) {
   tn_backend *own = &tn_reordering_backend;
   *own = *tn_cuda_backend;
