@@ -32,6 +32,7 @@ static tensor_status check_element(tn_tensor *element, tn_dtype to) {
 static tensor_status check_elements(tn_tensor *values, tn_dtype to) {
   tn_tensor *reals = tn_is_complex(values->dtype) ? tn_real(values) : values;
   tn_tensor *kept = tn_is_inexact(to) ? reals : tn_trunc(reals);
+  if (!kept) return tn_failure();
   tn_tensor *loses = tn_is_inexact(to) ? tn_not_equal(tn_imag(values), tn_integer(0)) : tn_not_equal(values, kept);
   TN_TRY(check_element(tn_take(values, tn_argmax(loses, TN_ALL_AXES, false), TENSOR_NO_AXIS), to));
   if (tn_is_inexact(to)) return TENSOR_OK;
