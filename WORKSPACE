@@ -2,11 +2,14 @@ workspace(name = "tenuto")
 
 load("//ci/bazel:cuda.bzl", "cuda")
 load("//ci/bazel:environment.bzl", "environment")
+load("//ci/bazel:pcre2.bzl", "pcre2")
 load("//ci/bazel:simde.bzl", "simde")
 
 environment(name = "environment")
 
 cuda(name = "cuda")
+
+pcre2(name = "pcre2")
 
 simde(name = "simde")
 

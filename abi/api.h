@@ -39,6 +39,8 @@ typedef struct tensor_module_t tensor_module_t;
 typedef struct tensor_batches_t tensor_batches_t;
 typedef struct tensor_profile_t tensor_profile_t;
 typedef struct tensor_hook_t tensor_hook_t;
+typedef struct tensor_tokenizer_t tensor_tokenizer_t;
+typedef struct tensor_embedder_t tensor_embedder_t;
 typedef struct tensor_object_t tensor_object_t;
 
 /* DLPack's own header defines these. */
@@ -70,6 +72,8 @@ struct DLManagedTensor;
 #include "abi/api/training.h"
 
 #include "abi/api/modules.h"
+
+#include "abi/api/models.h"
 
 #include "abi/api/ranks.h"
 

@@ -23,12 +23,13 @@ aarch64_environment() {
   local conda folder sources part
   conda=$(CONDA_SUBDIR=linux-aarch64 environment aarch64 'openblas=0.3.30=pthreads*' zlib=1.3) || return
   folder=$conda/debian/usr sources=$conda/debian/usr/src/googletest
-  [[ -e $folder/.complete ]] || (
+  [[ -e $folder/.complete && -e $folder/include/pcre2.h ]] || (
     rm -rf "$conda/debian"
-    unpack_arm64 "$conda/debian" libc6 libjson-c5 libjson-c-dev googletest &&
+    unpack_arm64 "$conda/debian" libc6 libjson-c5 libjson-c-dev libpcre2-8-0 libpcre2-dev googletest &&
       cp -rs "$conda"/{include,lib} "$sources"/google{test,mock}/include "$folder" || exit
-    # The archive needs a newer glibc than the compiler's, which a shared library finds only when it runs.
+    # The archives need a newer glibc than the compiler's, which a shared library finds only when it runs.
     ln -s aarch64-linux-gnu/libjson-c.so.5 "$folder/lib/libjson-c.a"
+    ln -s aarch64-linux-gnu/libpcre2-8.so.0 "$folder/lib/libpcre2-8.a"
     # Before 0.17, json-c has no such error.
     grep -q json_tokener_error_memory "$folder/include/json-c/json_tokener.h" ||
       echo '#define json_tokener_error_memory ((enum json_tokener_error)-1)' >>"$folder/include/json-c/json_tokener.h"
@@ -49,6 +50,7 @@ on_aarch64() {
     folder=$(aarch64_environment "$cross") || return
   compiler=$cross-gcc c_suites neon --platforms=//ci/bazel:linux_aarch64 --extra_toolchains=//ci/bazel:cross \
     --platform_suffix=aarch64 --experimental_convenience_symlinks=ignore "--repo_env=TENUTO_ENVIRONMENT=$folder" \
+    "--repo_env=TENUTO_PCRE2=$folder" \
     --linkopt=-Wl,--allow-shlib-undefined "--linkopt=-Wl,-rpath,$(dirname "$("$cross-gcc" -print-file-name=libstdc++.so)")" \
     --linkopt=-pthread "--run_under=$(command -v qemu-aarch64) -cpu $1 -L ${folder%/usr}" "${@:2}"
 }

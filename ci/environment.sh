@@ -77,6 +77,7 @@ keep_licenses() (
 
 tools=$(environment_from build environment.yml)
 keep_licenses openblas json-c zlib
+pcre2=$(environment pcre2 pcre2-static=10.47)
 compiler=$tools/bin/$(uname -m)-conda-linux-gnu-gcc
 # What is built from this checkout outside Bazel's own folders.
 workspace=$cache/workspaces/$(pwd -P | sha256sum | cut -c1-8)
@@ -85,5 +86,5 @@ use_perl
 # Bazel's own helpers find their libraries only from an output root inside the environment.
 bazel() {
   JAVA_HOME=$tools/lib/jvm CC=$compiler AR=${compiler%gcc}ar TENUTO_ENVIRONMENT=$tools TENUTO_PERL=$(command -v perl) \
-    env -u LIBRARY_PATH "$tools/bin/bazel-real" --output_user_root="$tools/share/bazel" --max_idle_secs=900 "$@"
+    TENUTO_PCRE2=$pcre2 env -u LIBRARY_PATH "$tools/bin/bazel-real" --output_user_root="$tools/share/bazel" --max_idle_secs=900 "$@"
 }

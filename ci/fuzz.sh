@@ -5,7 +5,7 @@
 seconds=600
 [[ ${1:-} =~ ^[0-9]+$ ]] && seconds=$1 && shift
 readers=(safetensors index gguf npy npz)
-known=("${readers[@]}" calls einsum)
+known=("${readers[@]}" calls einsum tokenizer)
 targets=("$@")
 (($#)) || targets=("${known[@]}")
 for target in "${targets[@]}"; do
@@ -16,8 +16,8 @@ command -v "$clang" >/dev/null || { echo "$clang is missing: install clang and i
 
 folder=$workspace/fuzz
 mkdir -p "$folder"/{include,objects,files}
-ln -sf "$tools"/include/{json-c,zlib.h,zconf.h,cblas.h,openblas_config.h} "$folder/include"
-bazel build --noshow_progress //abi:generate //core/kernels:version_source //core/table:generate_{table,kernels} //tests/hardening:generate
+ln -sf "$tools"/include/{json-c,zlib.h,zconf.h,cblas.h,openblas_config.h} "$pcre2/include/pcre2.h" "$folder/include"
+bazel build --noshow_progress //abi:generate //core/kernels:version_source //core/models:generate_unicode //core/table:generate_{table,kernels} //tests/hardening:generate
 
 # clang alone takes NULL + 0, the end of an empty list, for an overflow.
 sanitizers=("-fsanitize=fuzzer,address,undefined" -fno-sanitize=pointer-overflow -fno-sanitize-recover=all)
@@ -56,11 +56,21 @@ build() {
     options=(-max_len=4096 -malloc_limit_mb=16) # no input of 4 KB justifies more, even compressed
     return
   fi
+  if [[ $1 == tokenizer ]]; then
+    # It reaches the operations only to make and read a tensor, which the target does without.
+    compile core/{base/*,tensor/*,models/*,models/tokenizer/*,files/{*_read,dictionary,faults,fetching,file,input,json,reading,recognising,region}}.c \
+      core/dispatch/temporaries.c bazel-bin/core/models/tokenizer/unicode_tables.c tests/fuzz/tokenizer.c
+    "$clang" "${sanitizers[@]}" "${objects[@]}" "$tools"/lib/lib{json-c,z}.a "$pcre2/lib/libpcre2-8.a" -o "$folder/$1"
+    "$tools/bin/python" -B -m tests.support.vocabularies "$folder/$1.seeds"
+    options=(-max_len=4096 -malloc_limit_mb=64)
+    return
+  fi
   mapfile -t library < <(find abi core backends/cpu -name '*.c')
-  compile "${library[@]}" bazel-bin/{abi/operations,core/kernels/version,core/table/table,tests/hardening/exports}.c tests/hardening/*.c "tests/fuzz/$1.c"
+  compile "${library[@]}" bazel-bin/{abi/operations,core/kernels/version,core/table/table,tests/hardening/exports}.c \
+    bazel-bin/core/models/tokenizer/unicode_tables.c tests/{hardening,support}/*.c "tests/fuzz/$1.c"
   # The other sets' tables are named, but never chosen.
   "${compiler%gcc}nm" -u "${objects[@]}" | sed -n 's/.* \(tn_.*_avx.*\)/--defsym=\1=0/p' | sort -u >"$folder/absent.flags"
-  "$clang" "${sanitizers[@]}" "${objects[@]}" "$tools"/lib/lib{json-c,z,openblas}.a \
+  "$clang" "${sanitizers[@]}" "${objects[@]}" "$tools"/lib/lib{json-c,z,openblas}.a "$pcre2/lib/libpcre2-8.a" \
     "-Wl,@tests/hardening/heap.flags,@$folder/absent.flags" -o "$folder/$1"
   [[ $1 != einsum ]] || printf '...ab, ...bb,c,->...a' >"$folder/$1.seeds/equation"
   options=(-max_len=512 -len_control=0)

@@ -35,7 +35,7 @@ tidy() {
   local flags=('-DHOST_CXX="c++"' -D_GNU_SOURCE -DPy_LIMITED_API=0x030b0000 -I. -Ibazel-bin -isystem bazel-bin/abi/include
     -I./bindings/cpp/include -isystem bazel-bin/bindings/cpp/include
     "--sysroot=$("$compiler" -print-sysroot)" "--gcc-toolchain=$tools" "--target=$("$compiler" -dumpmachine)")
-  for include in environment/{openblas,json_c,zlib,gtest,python,perl,perl_core} cuda/include; do flags+=(-isystem "$external/$include"); done
+  for include in environment/{openblas,json_c,zlib,gtest,python,perl,perl_core} pcre2/include cuda/include; do flags+=(-isystem "$external/$include"); done
   [[ $(uname -m) == x86_64 ]] && flags+=(-march=x86-64-v3)
   local without=()
   if [[ -e $TENUTO_PREFIX/lib/libtenuto_cuda.so ]]; then

@@ -27,7 +27,7 @@ pack_sdist() {
 pack_perl() {
   mkdir "$1/t" "$1/compatibility"
   cp tests/compatibility/{module_1.storable,{perl,python,rust}_1.safetensors} "$1/compatibility"
-  cp tests/perl/{dtypes,errors,files,gradients,graphs,modules,operations,pdl,slices,storable,threads,values}.t "$1/t"
+  cp tests/perl/{dtypes,errors,files,gradients,graphs,models,modules,operations,pdl,slices,storable,threads,values}.t "$1/t"
   cp packages/perl/README "$1"
   (
     cd "$1" || exit

@@ -139,7 +139,9 @@ SCALAR_ARGUMENT(const char *path, pl_to_path)
 
 // Perl has no lock to let go, and knows a list of results by its arguments.
 #define GIVES_LIST(function, work)
+#define GIVES_SEVERAL(function, work)
 #define TAKES_LONG(function)
+#define TAKES_AS_LONG_AS_ITS_OPERANDS(function)
 
 %typemap(in) OBJECT * "$1 = pl_to_object(aTHX_ $input, \"$symname\", \"a handle of the library\");"
 %typemap(out) OBJECT * "$result = pl_from_object(aTHX_ $1, OBJECT_CLASS); argvi++;"
@@ -158,6 +160,18 @@ POINTERS_ARGUMENT((OBJECT *const *OBJECTS, int32_t COUNT),
                   pl_to_object(aTHX_ pl_list_item(aTHX_ list, i), "$symname", "a handle of the library"), 0)
 POINTERS_ARGUMENT((const char *const *NAMES, int32_t COUNT),
                   pl_to_text(aTHX_ pl_list_item(aTHX_ list, i), "$symname"), TENSOR_ALL_NAMES)
+
+%typemap(in) (const char *TEXT, size_t LENGTH) "$1 = ($1_ltype)pl_to_utf8(aTHX_ $input, \"$symname\", &$2);"
+%typemap(freearg) (const char *TEXT, size_t LENGTH) ""
+%typemap(in) (const char *const *TEXTS, const size_t *LENGTHS, int32_t COUNT) {
+  SV *given = pl_fetched(aTHX_ $input);
+  if (!pl_array(aTHX_ given)) pl_refuse(aTHX_ given, "$symname", "a reference to an array of texts");
+  pl_list list = pl_to_list(aTHX_ given, "$symname");
+  const char **texts = SCRATCH(const char *, $3 = list.length, "$symname");
+  $1 = ($1_ltype)texts;
+  $2 = SCRATCH(size_t, $3, "$symname");
+  for (int32_t i = 0; i < $3; i++) texts[i] = pl_to_utf8(aTHX_ pl_list_item(aTHX_ list, i), "$symname", &$2[i]);
+}
 
 %define PAIRS_ARGUMENT(pattern, type, converter)
 %typemap(in) pattern {

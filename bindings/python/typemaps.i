@@ -175,6 +175,19 @@ PY_SCALAR(bool, bool, py_to_bool)
 PY_POINTERS((OBJECT *const *OBJECTS, int32_t COUNT), py_to_objects)
 PY_POINTERS((const char *const *NAMES, int32_t COUNT), py_to_names)
 
+%typemap(in) (const char *TEXT, size_t LENGTH) (double _global_work) {
+  if (!py_to_utf8($input, "$symname", (const char **)&$1, &$2)) SWIG_fail;
+  _global_work = 100.0 * (double)$2;
+}
+%typemap(freearg) (const char *TEXT, size_t LENGTH) ""
+%typemap(in) (const char *const *TEXTS, const size_t *LENGTHS, int32_t COUNT) (py_pointers list = {0}) {
+  if (!py_to_texts($input, "$symname", &list)) SWIG_fail;
+  $1 = ($1_ltype)list.items;
+  $2 = list.lengths;
+  $3 = list.length;
+}
+%typemap(freearg) (const char *const *TEXTS, const size_t *LENGTHS, int32_t COUNT) "py_release_pointers(&list$argnum);"
+
 %typemap(in) (const char *const *NAMES, const tensor_t *const *TENSORS, int32_t COUNT)
     (py_pointers names = {0}, py_tensors tensors = {0}) {
   if (!py_to_entries($input, "$symname", &names) || !py_to_tensors(names.values, "$symname", false, &tensors)) SWIG_fail;
@@ -266,7 +279,9 @@ PY_WORKS(function, work)
 %enddef
 
 #define GIVES_LIST(function, work) PY_GIVES_LIST(function, work)
+#define GIVES_SEVERAL(function, work) PY_GIVES_SEVERAL(function, work)
 #define TAKES_LONG(function) PY_WORKS(function, INFINITY)
+#define TAKES_AS_LONG_AS_ITS_OPERANDS(function) PY_WORKS(function, _global_work)
 
 PY_WORKS(tape_backward, INFINITY)
 PY_WORKS(tape_backward_with, INFINITY)

@@ -44,13 +44,32 @@ tensor_status tn_json_skip(tn_json *json) {
   return TENSOR_OK;
 }
 
-static tensor_status read_key(tn_json *json, const char **key) {
-  if (!tn_json_is_at(json, '"')) return invalid(json, "expected a name");
+static tensor_status keep_string(tn_json *json, const char *from, const char **text, size_t bytes) {
+  char *copy = tn_arena_take(&json->reading->arena, bytes + 1);
+  *text = copy ? memcpy(copy, from, bytes) : NULL;
+  return copy ? TENSOR_OK : TENSOR_ERROR_MEMORY;
+}
+
+tensor_status tn_json_string(tn_json *json, const char **text, size_t *bytes) {
+  // A vocabulary has a million strings, and few have an escape for json-c to read.
+  const char *first = json->text.at + 1, *end = first;
+  while (end < json->text.end && *end != '"' && *end != '\\' && *end) end++;
+  if (end < json->text.end && *end == '"') {
+    json->text.at = end + 1;
+    return keep_string(json, first, text, *bytes = (size_t)(end - first));
+  }
   json_object *string;
   TN_TRY(tn_json_value(json, &string));
-  *key = tn_read_name(json->reading, json_object_get_string(string), (size_t)json_object_get_string_len(string));
+  *bytes = (size_t)json_object_get_string_len(string);
+  tensor_status status = keep_string(json, json_object_get_string(string), text, *bytes);
   json_object_put(string);
-  if (!*key) return tn_failure();
+  return status;
+}
+
+static tensor_status read_key(tn_json *json, const char **key) {
+  if (!tn_json_is_at(json, '"')) return invalid(json, "expected a name");
+  TN_TRY(tn_json_string(json, key, &json->key_bytes));
+  if (!json->allows_nul) TN_TRY(tn_check_name(*key, json->key_bytes));
   return tn_next_token_is(&json->text, ":") ? TENSOR_OK : invalid(json, "expected a colon");
 }
 
@@ -91,7 +110,8 @@ tensor_status tn_json_metadata(tn_json *json, const char *key) {
   return tn_about("key", key, status);
 }
 
-tensor_status tn_json_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader) {
+static tensor_status read_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader,
+                                   bool is_object) {
   if (bytes > TN_LONGEST_JSON) return tn_malformed("its JSON is longer than %d bytes", TN_LONGEST_JSON);
   tn_byte_cursor text;
   TN_TRY(tn_input_view(reading->input, offset, bytes, &text));
@@ -99,9 +119,17 @@ tensor_status tn_json_document(tn_reading *reading, uint64_t offset, uint64_t by
   // Not JSON_TOKENER_STRICT, with which json-c 0.18 refuses every string that is not ASCII.
   tn_json json = {reading, text, offset + bytes, .tokener = json_tokener_new_ex(1)};
   if (!json.tokener) return tn_fail(TENSOR_ERROR_MEMORY, "out of memory");
-  tensor_status status = tn_json_members(&json, reader);
+  tensor_status status = is_object ? tn_json_members(&json, reader) : reader(&json, NULL);
   json_tokener_free(json.tokener);
   TN_TRY(status);
   tn_skip_spaces(&json.text);
   return tn_remaining(&json.text) ? invalid(&json, "expected the end") : TENSOR_OK;
+}
+
+tensor_status tn_json_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader) {
+  return read_document(reading, offset, bytes, reader, true);
+}
+
+tensor_status tn_json_any_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader) {
+  return read_document(reading, offset, bytes, reader, false);
 }

@@ -13,7 +13,9 @@ typedef struct {
   uint64_t end;  // where in the input that ends
   json_tokener *tokener;
   int depth;
-  void *context;  // for the readers
+  bool allows_nul;   // in a key
+  size_t key_bytes;  // of the last key
+  void *context;     // for the readers
 } tn_json;
 
 // Has to read the value of a member, by one of the functions below. The key lasts for the reading, and is NULL for an
@@ -23,6 +25,9 @@ typedef tensor_status tn_member_reader(tn_json *json, const char *key);
 // Reads a part of the input that is one object.
 tensor_status tn_json_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader);
 
+// The same for a value of any kind, which the reader is given as if it were an item.
+tensor_status tn_json_any_document(tn_reading *reading, uint64_t offset, uint64_t bytes, tn_member_reader *reader);
+
 tensor_status tn_json_members(tn_json *json, tn_member_reader *reader);
 tensor_status tn_json_items(tn_json *json, tn_member_reader *reader);
 
@@ -31,6 +36,9 @@ bool tn_json_is_at(tn_json *json, char first);
 
 // A string, number or bool, for json_object_put. Anything else is skipped, and gives NULL.
 tensor_status tn_json_value(tn_json *json, json_object **value);
+
+// The string that comes next, as a copy with a NUL that lasts for the reading.
+tensor_status tn_json_string(tn_json *json, const char **text, size_t *bytes);
 
 tensor_status tn_json_skip(tn_json *json);
 

@@ -41,11 +41,15 @@ void tn_reading_free(tn_reading *reading) {
   tn_vector_free(&reading->claims, sizeof(claim));
 }
 
+tensor_status tn_check_name(const char *name, size_t bytes) {
+  return strlen(name) == bytes ? TENSOR_OK : tn_malformed("the name \"%.200s\" goes on past a NUL", name);
+}
+
 const char *tn_read_name(tn_reading *reading, const char *text, size_t bytes) {
   char *name = tn_arena_take(&reading->arena, bytes + 1);
   if (!name) return NULL;
   memcpy(name, text, bytes);
-  return strlen(name) == bytes ? name : tn_fail_null(TENSOR_ERROR_FILE, "the name \"%.200s\" goes on past a NUL", name);
+  return tn_check_name(name, bytes) == TENSOR_OK ? name : NULL;
 }
 
 tensor_status tn_claim(tn_reading *reading, const char *name, uint64_t offset, uint64_t bytes) {

@@ -31,7 +31,10 @@ void tn_reading_free(tn_reading *reading);
 
 // ---- For the readers. Each name has to last for the reading. ----
 
-// A copy with a NUL, which does. NULL with the error set.
+// Fails if it holds a NUL before the one that ends it.
+tensor_status tn_check_name(const char *name, size_t bytes);
+
+// A copy with a NUL, which lasts. NULL with the error set.
 const char *tn_read_name(tn_reading *reading, const char *text, size_t bytes);
 
 static inline bool tn_is_wanted(const tn_reading *reading, const char *name) {

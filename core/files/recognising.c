@@ -24,8 +24,8 @@ static const struct {
     {"lmgg", "in a format of ggml's from before GGUF"},
     {"fmgg", "in a format of ggml's from before GGUF"},
     {"tjgg", "in a format of ggml's from before GGUF"},
-    {"\xff\xfe", "text in UTF-16, and an index of shards has to be UTF-8"},
-    {"\xfe\xff", "text in UTF-16, and an index of shards has to be UTF-8"},
+    {"\xff\xfe", "text in UTF-16, and JSON has to be UTF-8"},
+    {"\xfe\xff", "text in UTF-16, and JSON has to be UTF-8"},
 };
 
 static bool starts_with(tn_byte_cursor start, const char *text) { return tn_next_is(&start, text); }

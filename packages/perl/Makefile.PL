@@ -22,6 +22,6 @@ WriteMakefile(
 
     # These come with Perl, but some systems pack them apart.
     PREREQ_PM     => { map { $_ => 0 } qw(experimental List::Util Math::Complex parent Scalar::Util) },
-    TEST_REQUIRES => { map { $_ => 0 } qw(File::Temp Math::BigInt Storable Test::More) },
+    TEST_REQUIRES => { map { $_ => 0 } qw(File::Temp JSON::PP Math::BigInt Storable Test::More) },
     META_MERGE    => { 'meta-spec' => { version => 2 }, prereqs => { runtime => { suggests => { PDL => 0 } } } },
 );

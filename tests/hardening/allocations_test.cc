@@ -9,6 +9,7 @@
 #include "tests/graph/compiled.h"
 #include "tests/hardening/heap.h"
 #include "tests/support/allocations.h"
+#include "tests/support/tiny_model.h"
 
 namespace {
 
@@ -245,6 +246,28 @@ TEST_F(Allocations, OfSavingAndLoading) {
   }
   for (const auto &entry : std::filesystem::directory_iterator(folder))
     EXPECT_EQ(entry.path().filename().c_str()[0], 'a');
+}
+
+TEST_F(Allocations, OfTokenizers) {
+  write_tiny_model(folder.c_str());
+  std::string long_text = "caf\u00e9 " + std::string(300, 'c');
+  const char *texts[] = {"The cats [SEP]", long_text.c_str()};
+  fail_each_allocation_of([&] {
+    auto tokenizer = held(tensor_tokenizer_load(folder.c_str()), tensor_tokenizer_release);
+    tensor_t *ids = nullptr;
+    must(tensor_tokenizer_encode_batch(tokenizer.get(), texts, nullptr, 2, 0, 0, &ids, nullptr));
+    return tensor_add(
+        ids, number(must(tensor_tokenizer_decode(tokenizer.get(), tensor_select(ids, 0, 0), true, nullptr, 0))));
+  });
+}
+
+TEST_F(Allocations, OfEmbedders) {
+  write_tiny_model(folder.c_str());
+  const char *texts[] = {"the cats", "a"};
+  fail_each_allocation_of([&] {
+    auto embedder = held(tensor_embedder_load(folder.c_str(), TENSOR_CPU, TENSOR_Q8_0), tensor_embedder_release);
+    return tensor_embedder_embed(embedder.get(), texts, nullptr, 2);
+  });
 }
 
 TEST_F(Allocations, OfCheckpoints) {

@@ -74,6 +74,8 @@ int64_t *any_shape(void);
 char *any_text(const char *words);  // which have | between them
 char *any_labels(void);
 char *any_path(void);
+char *any_source(void);
+char *model_folder(void);
 void free_arguments(void);
 
 // These outlast the sequence. The data has room for MOST_ELEMENTS on either side.
@@ -96,6 +98,8 @@ typedef enum {
   BATCHES,
   PROFILES,
   HOOKS,
+  TOKENIZERS,
+  EMBEDDERS,
   OBJECTS,
   HANDLE_KINDS
 } handle_kind;

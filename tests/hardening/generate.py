@@ -19,6 +19,8 @@ HANDLES = {
     "tensor_batches_t *": "BATCHES",
     "tensor_profile_t *": "PROFILES",
     "tensor_hook_t *": "HOOKS",
+    "tensor_tokenizer_t *": "TOKENIZERS",
+    "tensor_embedder_t *": "EMBEDDERS",
     "tensor_object_t *": "OBJECTS",
 }
 VALUES = {
@@ -43,7 +45,7 @@ USUAL = {
     r"tensor_t \* (condition|\w*mask)": "usual_tensor(TENSOR_BOOL)",
     r"tensor_t \* \w+": "usual_tensor(TENSOR_F32)",
     r"int\d+_t (shape|\w*size)": "2",
-    r"u?int\d+_t (\w*padding|axis|axes|offset|flags|version|shard_bytes|part)": "0",
+    r"u?int\d+_t (\w*padding|axis|axes|offset|flags|version|shard_bytes|part|max_length)": "0",
     r"int\d+_t \w+": "1",
     r"double \w+": "0.5",
 }
@@ -53,6 +55,8 @@ WORDS = ["a", "b", "c", "lr", "momentum", "weight_decay", "amsgrad", "float32", 
 UNTELLING = ("tensor_stride", "tensor_cuda_device_count", "tensor_set_error")
 # If one of a graph's steps fails, the writes of those before it stay.
 RUN_GRAPHS = ("tensor_graph_run", "tensor_call", "tape_checkpoint")
+# Their products are large enough for the pool's threads, whose caches of freed blocks would be counted as leaks.
+ON_ONE_THREAD = ("tensor_embedder_embed",)
 
 
 def plain(type_name: str) -> str:
@@ -64,7 +68,7 @@ def is_length(type_name: str, name: str) -> bool:
 
 
 def any_text(name: str, comment: str) -> str:
-    if name == "path" or name.endswith("labels"):
+    if name in ("path", "source") or name.endswith("labels"):
         return f"any_{name.split('_')[-1]}()"
     if name == "equation":
         return 'any_text("...|...,...|i...,i...->...|ij,jk,kl|ii")'
@@ -125,6 +129,8 @@ class Call:
         each = f"for (int64_t at = 0; {name} && at < (int64_t){length}; at++)"
         if declared == "tensor_t **":
             self.afterwards.append(f"{each} if (!failed) keep_handle(TENSORS, {name}[at]);")
+        elif name == "text_lengths":
+            yield f"{each} {name}[at] = texts && texts[at] ? strlen(texts[at]) : 0;"
         elif "const" in declared:
             yield f"{each} {name}[at] = {any_value(item, name, self.comment)};"
 
@@ -142,6 +148,7 @@ class Call:
         yield from self.arguments()
         passed = [f"({kind}){name}" if kind.endswith("*") else name for kind, name in self.parameters]
         call = f"{self.name}({', '.join(passed)})"
+        yield from ["tensor_set_num_threads(1);"] * (self.name in ON_ONE_THREAD)
         yield "begin_call();"
         if self.returned == "void" or self.name in UNTELLING:
             yield f"{call}, end_call(UNTOLD);"
@@ -171,6 +178,7 @@ def calls(header: str) -> Iterator[Call]:
 
 def source(all_calls: list[Call]) -> Iterator[str]:
     yield f"// {table.BANNER}"
+    yield "#include <string.h>"
     yield '#include "tests/hardening/arguments.h"'
     for call in all_calls:
         yield from (f"static void call_{call.name}(void) {{", *(f"  {line}" for line in call.body()), "}")

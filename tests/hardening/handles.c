@@ -152,6 +152,8 @@ static void *new_handle(handle_kind kind) {
     case BATCHES: return new_batches();
     case HOOKS: return new_hook();
     case PROFILES: return new_profile();
+    case TOKENIZERS: return tensor_tokenizer_load(model_folder());
+    case EMBEDDERS: return tensor_embedder_load(model_folder(), TENSOR_CPU, TENSOR_DEFAULT_DTYPE);
     case OBJECTS: return tensor_compile(any_body, 1);
     default: return new_file();
   }

@@ -7,6 +7,7 @@
 
 #include "core/interop/dlpack_format.h"
 #include "tests/hardening/arguments.h"
+#include "tests/support/tiny_model.h"
 
 // ---- Numbers ----
 
@@ -122,6 +123,16 @@ char *any_path(void) {
   snprintf(path, bytes, "%s/_%s", running->folder, name);
   return path;
 }
+
+char *model_folder(void) {
+  size_t bytes = strlen(running->folder) + sizeof "/model";
+  char *path = new_array(bytes);
+  snprintf(path, bytes, "%s/model", running->folder);
+  write_tiny_model(path);
+  return path;
+}
+
+char *any_source(void) { return choose(4) < 3 ? model_folder() : any_path(); }
 
 // ---- Lent memory ----
 

@@ -1,5 +1,6 @@
 """The demo, and every example in the docs."""
 
+import os
 import re
 import runpy
 import subprocess
@@ -8,6 +9,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
+
+from tests.support.embedders import snapshot_in, write_embedder
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -32,15 +35,30 @@ BLOCKS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def with_models(tmp_path_factory):
+    """An environment in which the pretrained model that the examples name is a tiny random one."""
+    cache = tmp_path_factory.mktemp("hub")
+    write_embedder(snapshot_in(cache, "sentence-transformers/all-MiniLM-L6-v2"))
+    return os.environ | {"HF_HUB_CACHE": str(cache)}
+
+
+def test_the_search_puts_the_line_that_is_asked_for_first(with_models):
+    command = ["perl", ROOT / "examples/perl/search.pl", "the café"]
+    found = subprocess.check_output(command, input="a dog\n\nThe Café\ncats\n", encoding="utf-8", env=with_models)
+    assert found.splitlines()[0] == "1.00  The Café"
+    assert len(found.splitlines()) == 3
+
+
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_a_documented_example_runs_and_prints_what_it_says(language, code, tmp_path):
+def test_a_documented_example_runs_and_prints_what_it_says(language, code, tmp_path, with_models):
     source = tmp_path / f"example.{language}"
     source.write_text(code)
     if language in ("c", "cpp"):
         command = runpy.run_path(ROOT / "examples/demo.py")["c_program"](source, tmp_path / "example")
     else:
         command = ["perl" if language == "perl" else sys.executable, source]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=with_models)
     assert (result.returncode, result.stderr) == (0, "")
     for line in re.findall(r"(?:#|//) prints (.*)", code):
         assert line in result.stdout

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import tenuto as tn
+from tests.support.embedders import write_embedder
 
 ROOT, PREFIX = Path(__file__).parents[2], Path(os.environ["TENUTO_PREFIX"])
 
@@ -39,13 +40,28 @@ def defined(*arguments):
 
 def test_the_static_library_shows_only_the_shared_ones_exports():
     assert "tensor_matmul" in (exports := defined("-D", PREFIX / "lib/libtenuto.so"))
-    assert defined(PREFIX / "lib/libtenuto.a") == exports
+    # Its two objects share a few names with a dot, which no program can have.
+    assert {name for name in defined(PREFIX / "lib/libtenuto.a") if not name.startswith("tenuto.")} == exports
+
+
+def link_statically(code, folder):
+    flags = subprocess.check_output([os.environ["PKG_CONFIG"], "--cflags", "--libs", "tenuto-static"], text=True)
+    (folder / "main.c").write_text(code)
+    subprocess.run([os.environ["CC"], "main.c", *shlex.split(flags)], cwd=folder, check=True)
+    return (folder / "a.out").read_bytes()
+
+
+def test_a_static_program_holds_the_models_only_if_it_uses_one(tmp_path):
+    names = (b"tensor_tokenizer_", b"tn_unicode_", b"tn_bert_", b"pcre2_match")
+    assert not any(map(link_statically(NAMESAKES, tmp_path).__contains__, names))
+    embedding = (ROOT / "examples/c/embed.c").read_text() + "void pcre2_compile_8(void) {}\n"
+    assert all(map(link_statically(embedding, tmp_path).__contains__, names))
+    write_embedder(tmp_path / "model")
+    assert "32 numbers" in subprocess.check_output(["./a.out", "a cat", "model"], cwd=tmp_path, text=True)
 
 
 def test_a_static_program_may_have_its_own_openblas_json_c_and_zlib(tmp_path):
-    flags = subprocess.check_output([os.environ["PKG_CONFIG"], "--cflags", "--libs", "tenuto-static"], text=True)
-    (tmp_path / "main.c").write_text(NAMESAKES)
-    subprocess.run([os.environ["CC"], "main.c", *shlex.split(flags)], cwd=tmp_path, check=True)
+    link_statically(NAMESAKES, tmp_path)
     assert subprocess.check_output(["./a.out"], cwd=tmp_path, text=True) == "tensor(600, dtype=float32) 1"
 
 

@@ -42,7 +42,7 @@ def needs(program):
 
 def has_licenses(folder):
     notices = (folder / "NOTICES").read_text()
-    holders = ["The OpenBLAS Project", "Eric Haszlakiewicz", "Jean-loup Gailly"]
+    holders = ["The OpenBLAS Project", "Eric Haszlakiewicz", "Jean-loup Gailly", "Philip Hazel", "Unicode, Inc."]
     return (folder / "LICENSE").read_text() == (ROOT / "LICENSE").read_text() and all(
         map(notices.__contains__, holders)
     )

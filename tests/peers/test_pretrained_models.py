@@ -4,14 +4,12 @@ The models come from Hugging Face, or from the folder that TENUTO_MODELS names.
 """
 
 import functools
-import os
 import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
 import tokenizers
@@ -19,6 +17,7 @@ import torch
 import transformers
 
 import tenuto as tn
+from tests.support.hub import folder_of
 from tests.support.language_models import ask, convert, generate, logits_after
 
 GPT2, LLAMA = MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
@@ -36,12 +35,6 @@ LLAMA_WORD = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
     r"|\s+(?!\S)|\s+"
 )
-
-
-def folder_of(name):
-    if "TENUTO_MODELS" in os.environ:
-        return Path(os.environ["TENUTO_MODELS"], Path(name).name)
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]))
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,14 @@ use File::Basename qw(dirname);
 use Pod::Checker;
 use Symbol          qw(qualify_to_ref);
 use Tenuto          ();
+use Tenuto::Embedder ();
 use Tenuto::FFT     ();
 use Tenuto::Indexed ();
 use Tenuto::Linalg  ();
 use Tenuto::Lugh    ();
 use Tenuto::NN      ();
 use Tenuto::Optim   ();
+use Tenuto::Tokenizer ();
 use Test::More;
 
 my $root = dirname $INC{'Tenuto.pm'};
@@ -45,8 +47,8 @@ my %described  = (
     'Tenuto::FFT'     => [ described_in('Tenuto/FFT.pm'),     map { /\ATenuto::FFT::(\w+)/ } @operations ],
     'Tenuto::NN'      => [ map { described_in("Tenuto/$_.pm") } qw(NN NN/Layers) ],
     map { ( "Tenuto::$_" => [ described_in( "Tenuto/$_.pm" =~ s{::}{/}r ) ] ) }
-        qw(Compiled Context CUDA Graph Lugh Lugh::Context Lugh::Graph Lugh::Ops Lugh::Quant Lugh::Tensor),
-    qw(NN::Batches NN::Module NN::MultiheadAttention NN::Sequential Optim Optim::Optimizer Optim::Schedule),
+        qw(Compiled Context CUDA Embedder Graph Lugh Lugh::Context Lugh::Graph Lugh::Ops Lugh::Quant Lugh::Tensor),
+    qw(NN::Batches NN::Module NN::MultiheadAttention NN::Sequential Optim Optim::Optimizer Optim::Schedule Tokenizer),
 );
 for my $package ( sort keys %described ) {
     my %is_described = map { $_ => 1 } @{ $described{$package} };

@@ -1,27 +1,10 @@
 //! Files, their metadata and their errors.
 
-use std::path::PathBuf;
-use std::{env, fs, io, process};
+use std::{fs, io};
 
 use tenuto::{DType, ErrorKind, File, Format, LoadOptions, Result, SaveOptions, Value};
 
-use crate::{counting, refused, values};
-
-struct Folder(PathBuf);
-
-impl Folder {
-    fn new(name: &str) -> Self {
-        let path = env::temp_dir().join(format!("tenuto-{name}-{}", process::id()));
-        fs::create_dir_all(&path).unwrap();
-        Self(path)
-    }
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        fs::remove_dir_all(&self.0).unwrap();
-    }
-}
+use crate::{Folder, counting, refused, values};
 
 #[test]
 fn each_format_keeps_names_order_and_values() -> Result<()> {

@@ -14,6 +14,7 @@ mod identity;
 mod indexed;
 mod indexing;
 mod linalg;
+mod models;
 mod modules;
 mod operations;
 mod operators;
@@ -23,8 +24,26 @@ mod tensors;
 mod threads;
 
 use std::fmt::Debug;
+use std::path::PathBuf;
+use std::{env, fs, process};
 
 use tenuto::{ErrorKind, Result, Tensor};
+
+struct Folder(PathBuf);
+
+impl Folder {
+    fn new(name: &str) -> Self {
+        let path = env::temp_dir().join(format!("tenuto-{name}-{}", process::id()));
+        fs::create_dir_all(&path).unwrap();
+        Self(path)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        fs::remove_dir_all(&self.0).unwrap();
+    }
+}
 
 /// A float32 tensor of 0, 1, 2 and so on.
 fn counting<const RANK: usize>(shape: [usize; RANK]) -> Tensor {

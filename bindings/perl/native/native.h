@@ -231,6 +231,7 @@ tensor_t *pl_from_arrays(pTHX_ SV *data, tensor_dtype_t dtype, const char *funct
 
 // Text is UTF-8 in the library, and undef is NULL. The Perl values are mortal, and NULL raises the last error.
 const char *pl_to_text(pTHX_ SV *value, const char *function);
+const char *pl_to_utf8(pTHX_ SV *value, const char *function, size_t *bytes);  // which takes NULs, and not undef
 SV *pl_from_text(pTHX_ const char *text);
 SV *pl_from_device(pTHX_ tensor_device_t device);
 

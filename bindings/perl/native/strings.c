@@ -3,15 +3,22 @@
 
 // ---- Text ----
 
+const char *pl_to_utf8(pTHX_ SV *value, const char *function, size_t *bytes) {
+  value = pl_fetched(aTHX_ value);
+  if (!SvOK(value) || SvROK(value)) pl_refuse(aTHX_ value, function, "text");
+  SV *copy = sv_newmortal();
+  sv_copypv_nomg(copy, value);
+  *bytes = sv_utf8_upgrade(copy);
+  return SvPVX(copy);
+}
+
 const char *pl_to_text(pTHX_ SV *value, const char *function) {
   value = pl_fetched(aTHX_ value);
   if (!SvOK(value)) return NULL;
-  if (SvROK(value)) pl_refuse(aTHX_ value, function, "text");
-  SV *copy = sv_newmortal();
-  sv_copypv_nomg(copy, value);
-  sv_utf8_upgrade(copy);
-  if (strlen(SvPVX(copy)) != SvCUR(copy)) pl_fail(aTHX_ function, "text cannot hold a NUL");
-  return SvPVX(copy);
+  size_t bytes;
+  const char *text = pl_to_utf8(aTHX_ value, function, &bytes);
+  if (strlen(text) != bytes) pl_fail(aTHX_ function, "text cannot hold a NUL");
+  return text;
 }
 
 const char *pl_to_path(pTHX_ SV *value, const char *function) {

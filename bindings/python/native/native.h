@@ -238,10 +238,15 @@ typedef struct {
   const void **items;
   int32_t length;
   PyObject *held, *values;
+  size_t *lengths;  // of texts
 } py_pointers;
 
 bool py_to_objects(PyObject *objects, const char *function, py_pointers *list);
 bool py_to_names(PyObject *names, const char *function, py_pointers *list);
+
+// Strings that may hold NULs. Their bytes last as long as they do.
+bool py_to_utf8(PyObject *object, const char *function, const char **text, size_t *bytes);
+bool py_to_texts(PyObject *texts, const char *function, py_pointers *list);
 
 // A dict's keys as names, with a list of its `values`.
 bool py_to_entries(PyObject *dict, const char *function, py_pointers *names);

@@ -45,6 +45,27 @@ bool py_to_names(PyObject *names, const char *function, py_pointers *list) {
   return true;
 }
 
+bool py_to_utf8(PyObject *object, const char *function, const char **text, size_t *bytes) {
+  if (!PyUnicode_Check(object)) return py_wrong_type(object, function, "a string");
+  Py_ssize_t length = 0;
+  *text = PyUnicode_AsUTF8AndSize(object, &length);
+  *bytes = (size_t)length;
+  if (*text || !PyErr_ExceptionMatches(PyExc_UnicodeError)) return *text;
+  return py_fail(TENSOR_ERROR_ARGUMENT, function, "%.80R holds half of a surrogate pair", object);
+}
+
+bool py_to_texts(PyObject *texts, const char *function, py_pointers *list) {
+  if (PyUnicode_Check(texts))
+    return py_fail(TENSOR_ERROR_DTYPE, function, "expected a list of strings, not one string");
+  if (!start_list(texts, function, list)) return false;
+  if (!(list->lengths = PyMem_Calloc((size_t)list->length + 1, sizeof(size_t)))) return PyErr_NoMemory();
+  for (int32_t i = 0; i < list->length; i++) {
+    if (!py_to_utf8(PyTuple_GetItem(list->held, i), function, (const char **)&list->items[i], &list->lengths[i]))
+      return false;
+  }
+  return true;
+}
+
 bool py_to_entries(PyObject *dict, const char *function, py_pointers *names) {
   if (!PyDict_Check(dict)) return py_wrong_type(dict, function, "a dict");
   PyObject *copy = PyDict_Copy(dict);  // whose keys and values no other code can put out of step
@@ -57,4 +78,5 @@ void py_release_pointers(const py_pointers *list) {
   Py_XDECREF(list->held);
   Py_XDECREF(list->values);
   PyMem_Free((void *)list->items);
+  PyMem_Free(list->lengths);
 }

@@ -9,6 +9,7 @@ from . import (
     _files,
     _graphs,
     _inspection,
+    _models,
     _operations,
     _recording,
     _settings,
@@ -26,6 +27,7 @@ from ._errors import *
 from ._files import *
 from ._graphs import *
 from ._inspection import *
+from ._models import *
 from ._operations import *
 from ._recording import *
 from ._settings import *
@@ -66,6 +68,7 @@ __all__ += _errors.__all__
 __all__ += _files.__all__
 __all__ += _graphs.__all__
 __all__ += _inspection.__all__
+__all__ += _models.__all__
 __all__ += _operations.__all__
 __all__ += _recording.__all__
 __all__ += _settings.__all__

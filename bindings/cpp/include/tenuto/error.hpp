@@ -42,11 +42,11 @@ Answer checked(Answer answer) {
 }
 
 // Calls a function that prints as snprintf does.
-template <class Subject>
-std::string printed(int64_t (*print)(Subject, char *, size_t), Subject subject) {
+template <class Print, class... Arguments>
+std::string printed(Print print, Arguments... arguments) {
   std::string text;
   for (;;) {
-    auto length = static_cast<size_t>(checked(print(subject, text.data(), text.size() + 1)));
+    auto length = static_cast<size_t>(checked(print(arguments..., text.data(), text.size() + 1)));
     bool did_fit = length <= text.size();
     text.resize(length);
     if (did_fit) return text;

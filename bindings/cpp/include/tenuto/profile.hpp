@@ -35,7 +35,7 @@ class Profile {
     return all;
   }
 
-  std::string table() const { return detail::printed<const tensor_profile_t *>(tensor_profile_format, handle_.get()); }
+  std::string table() const { return detail::printed(tensor_profile_format, handle_.get()); }
 
   /** Saves each call in a JSON file that Perfetto opens. */
   void save_trace(const Text &path) const { detail::check(tensor_profile_save_trace(handle_.get(), path.c_str())); }

@@ -145,7 +145,7 @@ class Tensor {
   tensor_t *handle_;
 };
 
-inline std::string to_string(const Tensor &x) { return detail::printed<const tensor_t *>(tensor_format, x.handle()); }
+inline std::string to_string(const Tensor &x) { return detail::printed(tensor_format, x.handle()); }
 inline std::ostream &operator<<(std::ostream &stream, const Tensor &x) { return stream << to_string(x); }
 
 /** An argument of an operation: a tensor, anything that converts to one, or a plain number. It borrows a tensor, so

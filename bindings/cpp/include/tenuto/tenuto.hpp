@@ -1,11 +1,13 @@
-// Tenuto for C++17: tensors and their operations, the tape, modules, files, index operations, and layouts over your own
-// memory. It is all inline, over the C ABI. A call that fails throws tenuto::Error, and changes nothing.
+// Tenuto for C++17: tensors and their operations, the tape, modules, files, pretrained models, index operations, and
+// layouts over your own memory. It is all inline, over the C ABI. A call that fails throws tenuto::Error, and changes
+// nothing.
 #ifndef TENUTO_TENUTO_HPP
 #define TENUTO_TENUTO_HPP
 
 #include <tenuto/file.hpp>
 #include <tenuto/indexed.hpp>
 #include <tenuto/layout_arithmetic.hpp>
+#include <tenuto/models.hpp>
 #include <tenuto/nn.hpp>
 #include <tenuto/operations.hpp>
 #include <tenuto/profile.hpp>

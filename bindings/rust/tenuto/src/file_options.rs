@@ -38,7 +38,7 @@ impl Format {
     }
 }
 
-fn switched(flags: u32, flag: i32, is_set: bool) -> u32 {
+pub(crate) fn switched(flags: u32, flag: i32, is_set: bool) -> u32 {
     if is_set {
         flags | flag as u32
     } else {

@@ -12,6 +12,7 @@ mod data;
 mod device;
 mod dtype;
 mod element;
+mod embedder;
 mod error;
 mod file;
 mod file_options;
@@ -39,6 +40,7 @@ mod slice;
 mod tape;
 mod tensor;
 mod text;
+mod tokenizer;
 
 pub use arguments::Arguments;
 pub use autocast::Autocast;
@@ -49,6 +51,7 @@ pub use custom::{Backward, GradientHook, custom_op};
 pub use device::Device;
 pub use dtype::DType;
 pub use element::{Complex, Element};
+pub use embedder::Embedder;
 pub use error::{Error, ErrorKind, Result};
 pub use file::{File, ListedTensor};
 pub use file_options::{Format, LoadOptions, SaveOptions};
@@ -69,6 +72,7 @@ pub use slice::{Slice, step};
 pub use tape::{Paused, Tape};
 pub use tensor::{Tensor, TensorId};
 pub use text::Labels;
+pub use tokenizer::{EncodeOptions, Tokenizer};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/training.md")]

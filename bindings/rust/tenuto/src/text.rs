@@ -47,6 +47,14 @@ pub(crate) fn c_path(operation: &str, path: &Path) -> Result<CString> {
     })
 }
 
+/// Texts as C takes a list of them.
+pub(crate) fn starts_and_lengths(texts: &[impl AsRef<str>]) -> (Vec<*const c_char>, Vec<usize>) {
+    let texts = texts.iter().map(AsRef::as_ref);
+    texts
+        .map(|text| (text.as_ptr().cast::<c_char>(), text.len()))
+        .unzip()
+}
+
 #[allow(dead_code, reason = "only some rows take text")]
 pub(crate) fn or_null(text: Option<&CStr>) -> *const c_char {
     text.map_or(ptr::null(), CStr::as_ptr)

@@ -1,0 +1,85 @@
+#include "core/models/embedder/weights.h"
+
+#include <stdio.h>
+
+#include "core/files/faults.h"
+#include "core/files/formats.h"
+
+void tn_open_weights(tn_weights *self, const tn_model_source *source, const char *folder) {
+  static const char whole[] = "model.safetensors", index[] = "model.safetensors.index.json";
+  bool is_whole = tn_source_has(source, folder, whole), is_sharded = !is_whole && tn_source_has(source, folder, index);
+  if (!is_whole && !is_sharded && tn_source_has(source, folder, "pytorch_model.bin")) {
+    tn_note_unsupported(self->findings, "weights in pytorch_model.bin, which is a pickle (save them as safetensors)");
+  }
+  self->prefix[0] = '\0';
+  tn_path path;
+  if (!tn_is_usable(self->findings) ||
+      !tn_note(self->findings, tn_find_in(source, folder, is_sharded ? index : whole, &path)))
+    return;
+  if (!(self->file = tn_file_load(path.text, TENSOR_CPU, 0))) tn_note(self->findings, tn_failure());
+}
+
+void tn_close_weights(tn_weights *self) {
+  tn_file_free(self->file);
+  self->file = NULL;
+}
+
+tn_tensor *tn_stored_weight(tn_weights *self, const char *module, const char *part, tn_list shape) {
+  if (!tn_is_usable(self->findings)) return NULL;
+  char name[2 * sizeof self->prefix];
+  snprintf(name, sizeof name, "%s%s.%s", self->prefix, module, part);
+  tn_tensor *tensor = tn_file_find(self->file, name);
+  if (!tensor) return tn_note_fault(self->findings, "its weights have no tensor \"%s\"", name), NULL;
+  tn_layout wanted = {.rank = shape.length};
+  bool fits = tensor->layout.rank == shape.length;
+  for (int axis = 0; axis < shape.length; axis++) {
+    wanted.axes[axis].size = shape.items[axis];
+    fits = fits && tn_size(tensor, axis) == shape.items[axis];
+  }
+  if (fits && tn_dtype_kind(tensor->dtype) == TENSOR_KIND_REAL) return tensor;
+  tn_note_fault(self->findings, "the tensor \"%s\" is %s of %s, and its config.json asks for %s of floats", name,
+                tn_shape_text(&tensor->layout).text, tn_dtype_name(tensor->dtype), tn_shape_text(&wanted).text);
+  return NULL;
+}
+
+tn_linear_layer tn_stored_linear(tn_weights *self, const char *module, int64_t inputs, int64_t outputs, bool has_bias) {
+  tn_tensor *weight = tn_stored_weight(self, module, "weight", TN_LIST(outputs, inputs));
+  return (tn_linear_layer){weight,
+                           .bias = has_bias ? tn_stored_weight(self, module, "bias", TN_LIST(outputs)) : &tn_absent};
+}
+
+// A few inputs of a transformer's layers are tens of times the others, and leave them few of a block's 8 bits. As in
+// SmoothQuant, each input is scaled so that it and its column of the weights are equally large.
+tn_linear_layer tn_balanced(tn_linear_layer layer, tn_tensor *samples) {
+  tn_tensor *tiny = tn_real_number(1e-6), *weight = tn_astype(layer.weight, TN_F32);
+  tn_tensor *peaks =
+      weight ? tn_max(tn_abs(tn_reshape(samples, TN_LIST(-1, tn_size(weight, 1)))), TN_LIST(0), false) : NULL;
+  tn_tensor *inputs = tn_add(tn_add(peaks, tn_mean(peaks, TN_LIST(0), false)), tiny);
+  tn_tensor *columns = tn_add(tn_sqrt(tn_mean(tn_square(weight), TN_LIST(0), false)), tiny);
+  tn_tensor *scale = tn_sqrt(tn_divide(columns, inputs));
+  return (tn_linear_layer){tn_divide(weight, scale), layer.bias, scale};
+}
+
+static tn_tensor *keep(tn_weights *self, tn_tensor *tensor, tn_dtype dtype) {
+  if (!tn_is_usable(self->findings)) return NULL;
+  size_t watermark = tn_temporaries_watermark();
+  if (tensor && tensor->dtype != dtype) tensor = tn_astype(tensor, dtype);
+  if (self->device != TENSOR_CPU) tensor = tn_to_device(tensor, self->device);
+  tensor = tn_note(self->findings, tn_give(self->held, tensor)) ? tn_retain(tensor) : NULL;
+  tn_temporaries_release(watermark);
+  return tensor;
+}
+
+tn_tensor *tn_keep_matrix(tn_weights *self, tn_tensor *stored) {
+  bool stays = stored && self->dtype == TN_NO_DTYPE && stored->dtype != TN_F64;
+  return keep(self, stored, stays ? stored->dtype : self->dtype == TN_NO_DTYPE ? TN_F32 : self->dtype);
+}
+
+tn_tensor *tn_keep_floats(tn_weights *self, tn_tensor *stored) { return keep(self, stored, TN_F32); }
+
+tn_linear_layer tn_keep_linear(tn_weights *self, tn_linear_layer stored) {
+  tn_linear_layer layer = {tn_keep_matrix(self, stored.weight), .bias = &tn_absent};
+  if (stored.bias != &tn_absent) layer.bias = tn_keep_floats(self, stored.bias);
+  if (stored.input_scale) layer.input_scale = tn_keep_floats(self, stored.input_scale);
+  return layer;
+}
