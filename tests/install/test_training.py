@@ -1,6 +1,7 @@
 """The training examples, on tiny generated data. A run that one language saved goes on, bit for bit, in the others."""
 
 import gzip
+import json
 import re
 import runpy
 import struct
@@ -110,3 +111,41 @@ def test_the_transformer_goes_from_c_to_python_and_back(tmp_path):
     assert len(losses) == 2
     assert contents(tmp_path / "relay") == contents(tmp_path / "whole")
     assert relay[-12:] == whole[-12:]
+
+
+def write_llama(folder, **settings):
+    """A random model of two blocks, whose tokens are ASCII's characters."""
+    tn.manual_seed(1)
+    attention = {"q": (64, 64), "k": (32, 64), "v": (32, 64), "o": (64, 64)}
+    mlp = {"gate": (96, 64), "up": (96, 64), "down": (64, 96)}
+    weights = {"embed_tokens": tn.randn(128, 64) / 8, "norm": tn.ones(64)}
+    for block in ("layers.0", "layers.1"):
+        weights |= {f"{block}.{name}_layernorm": tn.ones(64) for name in ("input", "post_attention")}
+        for part, shapes in {"self_attn": attention, "mlp": mlp}.items():
+            weights |= {f"{block}.{part}.{name}_proj": tn.randn(*shape) / 8 for name, shape in shapes.items()}
+    tn.save({f"model.{key}.weight": x.astype("bfloat16") for key, x in weights.items()}, folder / "model.safetensors")
+    settings |= {"num_hidden_layers": 2, "num_attention_heads": 4, "rms_norm_eps": 1e-5, "rope_theta": 1e4}
+    (folder / "config.json").write_text(json.dumps(settings))
+    characters = {"type": "BPE", "vocab": {chr(i): i for i in range(128)}, "merges": []}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": characters, "decoder": {"type": "Fuse"}}))
+    (folder / "text").write_text("".join(f"{number} and {number} make {2 * number}. " for number in range(40)))
+    return [sys.executable, EXAMPLES / "python/lora.py", folder, folder / "text"]
+
+
+def test_lora_learns_saves_only_its_adapters_and_resumes(tmp_path):
+    command, options = write_llama(tmp_path), {"context": 32, "lr": 0.02, "write": 5}
+    whole, losses = run(command, tmp_path, "whole", steps=20, **options)
+    assert losses[-1] < 0.8 * losses[0]
+    assert {key.split(".")[-1] for key in contents(tmp_path / "whole") if key.startswith("layers.")} == {"down", "up"}
+
+    run(command, tmp_path, "relay", steps=7, **options)
+    relay, losses = run(command, tmp_path, "relay", steps=20, **options)
+    assert len(losses) == 13
+    assert contents(tmp_path / "relay") == contents(tmp_path / "whole")
+    assert relay[-14:] == whole[-14:]
+
+
+def test_lora_names_a_setting_that_it_has_no_code_for(tmp_path):
+    result = subprocess.run(write_llama(tmp_path, hidden_act="gelu"), capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode
+    assert "its hidden_act is gelu" in result.stderr
