@@ -2,8 +2,13 @@ use v5.26;
 use warnings;
 use experimental 'signatures';
 
+use Carp qw(croak);
 use Test::More;
 use Tenuto qw(hessian jacobian jvp ones tensor);
+
+sub error_of ($code) {
+    return eval { $code->(); 1 } ? undef : $@;
+}
 
 my $x = tensor( [ 1, 2 ], requires_grad => 1 );
 is_deeply jacobian( $x * $x, $x )->to_array,      [ [ 2, 0 ], [ 0, 4 ] ], 'jacobian';
@@ -11,7 +16,7 @@ is_deeply hessian( $x->prod, $x )->to_array,      [ [ 0, 1 ], [ 1, 0 ] ], 'hessi
 is_deeply jvp( $x * $x, $x, ones(2) )->to_array, [ 2, 4 ], 'jvp';
 
 my $unused = tensor( [1], requires_grad => 1 );
-ok !eval { jacobian( $x->sum, [ $x, $unused ] ); 1 }, 'an unused input croaks';
+ok error_of( sub { jacobian( $x->sum, [ $x, $unused ] ) } ), 'an unused input croaks';
 is_deeply [ map { $_->to_array } jacobian( $x->sum, [ $x, $unused ], allow_unused => 1 ) ], [ [ 1, 1 ], [0] ], 'unless allowed';
 
 my $y = ( $x * 3 )->retain_grad;
@@ -24,8 +29,7 @@ $y->sum->backward;
 is_deeply \@seen,             [ [ 2, 2 ], [ 1, 1 ] ], 'hooks run in order until they are removed';
 is_deeply $y->grad->to_array, [ 3, 3 ], 'a tensor keeps its gradient';
 
-$x->register_hook( sub ($) { die { code => 7 } } );
-ok !eval { $x->sum->backward; 1 }, 'a hook dies';
-is $@->{code}, 7, 'with its own value';
+$x->register_hook( sub ($) { croak { code => 7 } } );
+is error_of( sub { $x->sum->backward } )->{code}, 7, 'a hook dies with its own value';
 
 done_testing;

@@ -2,10 +2,15 @@ use v5.26;
 use warnings;
 use experimental 'signatures';
 
+use Carp       qw(croak);
 use File::Temp ();
 use Test::More;
 use Tenuto qw(checkpoint manual_seed ones tensor);
 use Tenuto::Profile;
+
+sub error_of ($code) {
+    return eval { $code->(); 1 } ? undef : $@;
+}
 
 sub gradient_with ($call) {
     manual_seed(3);
@@ -17,12 +22,10 @@ sub gradient_with ($call) {
 is gradient_with( \&checkpoint ), gradient_with( sub ( $code, @rest ) { $code->(@rest) } ), 'the same gradient';
 
 my ( $x, $calls ) = ( tensor( [2.5], requires_grad => 1 ), 0 );
-my $fails_later = sub ($t) { die { call => $calls } if $calls++; $t * $t };
+my $fails_later = sub ($t) { croak { call => $calls } if $calls++; $t * $t };
 my $y           = checkpoint( $fails_later, $x );
-ok !eval { $y->backward; 1 }, 'the second call dies';
-is $@->{call}, 2, 'with its own value';
-ok !eval { checkpoint( $fails_later, $x ); 1 }, 'a first call dies';
-is $@->{call}, 3, 'with its own value too';
+is error_of( sub { $y->backward } )->{call},                   2, 'the second call dies with its own value';
+is error_of( sub { checkpoint( $fails_later, $x ) } )->{call}, 3, 'and so does a first';
 
 my $handles = Tenuto::live_handles();
 checkpoint( sub ($t) { $t * $t }, $x * 2 );

@@ -104,16 +104,17 @@ def test_too_many_segments():
 
 def test_twelve_blocks_take_a_third_of_the_memory():
     code = """
-import resource, sys, tenuto as tn
+import sys, tenuto as tn
 from tenuto.utils.checkpoint import checkpoint
 nn = tn.nn
+peak = lambda: int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 blocks = [nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64)) for _ in range(12)]
 x = tn.randn(8192, 64)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 for block in blocks:
     x = x + (checkpoint(block, x) if sys.argv[1] == "on" else block(x))
 x.sum().backward()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+print(peak() - before)
 """
     peaks = [int(subprocess.check_output([sys.executable, "-c", code, mode])) for mode in ("on", "off")]
     assert peaks[0] < peaks[1] / 3
