@@ -5,6 +5,7 @@
 #include "core/ops/random/random.h"
 #include "core/table/table.h"
 #include "core/tape/autocast.h"
+#include "core/tape/leaf.h"
 #include "core/tape/recording.h"
 #include "core/tensor/deferral.h"
 
@@ -28,7 +29,7 @@ typedef struct tn_recomputation {
   tn_repeatable function;
   uint32_t graph;                  // that was being built, or 0
   struct tn_recomputation *outer;  // while it runs
-  uint64_t first_id;               // below those of the tensors that it makes
+  uint64_t first_id, second_id;    // below those of the tensors that each run makes
   tn_autocast_state autocast;
   bool lacks_a_draw;
   int32_t entry_count;
@@ -117,8 +118,21 @@ static tensor_status watch(recomputation *self, tn_tensor *tensor) {
   return !is_copied || (added->before = copy_of_storage(tensor)) ? TENSOR_OK : tn_failure();
 }
 
+// For a tensor that the first run did not use. One that was made between the runs may be the function's own state, such
+// as a total or a cache, unless it is a weight.
+static tensor_status check_stranger(const recomputation *self, tn_tensor *tensor) {
+  if (tensor->id > self->second_id) return TENSOR_OK;
+  bool is_weight = false;
+  if (tn_requires_grad(tensor)) TN_TRY(tn_is_leaf(tensor, &is_weight));
+  if (tensor->id > self->first_id && !is_weight) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_TAPE,
+                 "a checkpointed function used %s only when it ran again; pass what varies as an argument",
+                 tn_describe(tensor).text);
+}
+
 static tn_tensor *as_it_was(recomputation *self, tn_tensor *tensor) {
   intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
+  if (!number && check_stranger(self, tensor) != TENSOR_OK) return NULL;
   tn_tensor *before = number > 0 ? outsider_at(self, (size_t)number - 1)->before : NULL;
   if (!before) return tensor;
   tn_tensor **held = tn_vector_push(&self->stand_ins, sizeof(tn_tensor *));
@@ -314,6 +328,7 @@ static tensor_status recompute(recomputation *self) {
     self->stage = WAITING;
     return status;
   }
+  self->second_id = tn_new_serial();
   status = run_second(self);
   forget_function(self);
   self->stage = status == TENSOR_OK ? DONE : FAILED;

@@ -83,6 +83,35 @@ def test_an_exception_comes_through_from_either_call():
     assert tn.is_grad_enabled()
 
 
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_closure_over_a_loops_layer_fails_the_pass(is_frozen):
+    x = tn.randn(2, 4, requires_grad=True)
+    for layer in [tn.nn.Linear(4, 4).requires_grad_(not is_frozen) for _ in range(2)]:
+        x = checkpoint(lambda y: layer(y).tanh(), x)  # noqa: B023
+    with pytest.raises(tn.TapeError, match="only when it ran again"):
+        x.sum().backward()
+
+
+def test_a_weight_that_was_replaced_fails_the_pass():
+    layer = tn.nn.Linear(4, 4)
+    y = checkpoint(layer, tn.randn(2, 4, requires_grad=True))
+    layer.weight = tn.nn.Parameter(tn.ones(4, 4))
+    with pytest.raises(tn.TapeError, match="only when it ran again"):
+        y.sum().backward()
+
+
+def test_calls_may_add_to_one_total():
+    x, totals = tn.tensor([2.0], requires_grad=True), [tn.zeros(1)]
+
+    def function(y):
+        totals.append(totals[-1] + y)
+        return y * y
+
+    y = checkpoint(function, checkpoint(function, x))
+    (y + totals[-1]).backward()
+    assert x.grad.item() == 32 + 1 + 4
+
+
 def test_a_result_that_is_dropped_frees_the_function():
     model = network()
     watched = weakref.ref(model)
