@@ -2,6 +2,7 @@
 
 #include "core/table/table.h"
 #include "core/tape/leaf.h"
+#include "core/tape/saved.h"
 #include "core/tensor/deferral.h"
 
 // The cast of a leaf, which serves until that is written to. It holds a reference to both.
@@ -9,6 +10,7 @@ typedef struct {
   tn_tensor *leaf, *cast;
   uint64_t version, cast_version;
   const tn_history *history;  // the leaf's, or NULL if the cast was not recorded
+  tn_saved *snapshot;         // since the leaf may be exported, written to and given back between two uses
 } kept_cast;
 
 static _Thread_local struct {
@@ -27,6 +29,7 @@ static kept_cast *kept_at(size_t index) { return (kept_cast *)own.kept.items + i
 static void drop(size_t index) {
   kept_cast dropped = *kept_at(index);
   *kept_at(index) = *kept_at(--own.kept.count);
+  tn_free_snapshot(dropped.snapshot);
   tn_release(dropped.cast);
   tn_release(dropped.leaf);
 }
@@ -57,20 +60,22 @@ static bool may_keep(tn_tensor *x) {
 
 // einsum may give a view of its operand.
 static bool is_untouched(const kept_cast *kept) {
-  return tn_storage_version(kept->cast->storage) == kept->cast_version && !kept->cast->storage->exposures;
+  return tn_storage_version(kept->cast->storage) == kept->cast_version && !kept->cast->storage->exposures &&
+         !tn_snapshot_copy(kept->snapshot);
 }
 
 static tn_tensor *cast_of_leaf(tn_tensor *leaf, tn_dtype dtype) {
-  kept_cast wanted = {leaf, NULL, tn_storage_version(leaf->storage), 0, tn_is_recorded(leaf) ? leaf->history : NULL};
+  kept_cast wanted = {leaf, NULL, tn_storage_version(leaf->storage), 0, tn_is_recorded(leaf) ? leaf->history : NULL,
+                      NULL};
   for (size_t i = 0; i < own.kept.count; i++) {
     const kept_cast *each = kept_at(i);
     if (each->leaf != leaf || each->version != wanted.version || each->history != wanted.history) continue;
     if (each->cast->dtype == dtype && is_untouched(each)) return tn_temporary(tn_retain(each->cast));
   }
   drop_useless(leaf);
-  if (!(wanted.cast = tn_astype(leaf, dtype))) return NULL;
+  if (!(wanted.cast = tn_astype(leaf, dtype)) || !(wanted.snapshot = tn_snapshot(leaf))) return NULL;
   kept_cast *place = tn_vector_push(&own.kept, sizeof *place);
-  if (!place) return NULL;
+  if (!place) return tn_free_snapshot(wanted.snapshot), NULL;
   tn_at_thread_exit(&own.exit_hook, drop_all);
   wanted.cast_version = tn_storage_version(wanted.cast->storage);
   *place = wanted;

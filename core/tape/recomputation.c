@@ -2,11 +2,13 @@
 
 #include "core/base/map.h"
 #include "core/base/serial.h"
+#include "core/dispatch/operands.h"
 #include "core/ops/random/random.h"
 #include "core/table/table.h"
 #include "core/tape/autocast.h"
 #include "core/tape/leaf.h"
 #include "core/tape/recording.h"
+#include "core/tape/saved.h"
 #include "core/tensor/deferral.h"
 
 // Whether the function will write to a tensor is not known until it has. So it may write only to small ones, such as
@@ -16,9 +18,17 @@ enum { MOST_COPIED_BYTES = 64 << 10 };
 // A storage that was there before the function ran.
 typedef struct {
   tn_tensor *tensor;  // the first that was used, without its history
-  uint64_t version;
+  uint64_t version;   // or that of `before`, once the first run has written to it
   tn_tensor *before;  // all of it as it was, or NULL
+  bool is_missed;     // the first run used it, and the second has not yet
 } outsider;
+
+// A tensor that could change unseen: through an address that was given out, or because the first run did not know it.
+typedef struct {
+  tn_tensor *tensor;  // without its history
+  uint64_t version;
+  tn_saved *snapshot;  // NULL for the second kind
+} suspect;
 
 typedef enum { FIRST_RUN, WAITING, SECOND_RUN, DONE, FAILED } stage;
 
@@ -34,7 +44,8 @@ typedef struct tn_recomputation {
   bool lacks_a_draw;
   int32_t entry_count;
   tn_map storages;  // to the number of their outsider from 1 or, for one that the function made, to MADE_INSIDE
-  tn_vector outsiders, twins, stand_ins;
+  tn_map suspect_ids;
+  tn_vector outsiders, suspects, twins, stand_ins;
   tn_vector draws;
   size_t repeated_draws;
   tn_tensor *random_state;  // in a graph, whose draws have no counters until it runs
@@ -73,6 +84,13 @@ static void forget_function(recomputation *self) {
     tn_release(outsider_at(self, i)->before);
   }
   for (size_t i = 0; i < self->stand_ins.count; i++) tn_release(((tn_tensor **)self->stand_ins.items)[i]);
+  suspect *suspects = self->suspects.items;
+  for (size_t i = 0; i < self->suspects.count; i++) {
+    tn_free_snapshot(suspects[i].snapshot);
+    tn_release(suspects[i].tensor);
+  }
+  tn_vector_free(&self->suspects, sizeof *suspects);
+  tn_map_free(&self->suspect_ids);
   tn_vector_free(&self->outsiders, sizeof(outsider));
   tn_vector_free(&self->stand_ins, sizeof(tn_tensor *));
   tn_vector_free(&self->draws, sizeof(tn_random_state));
@@ -104,12 +122,31 @@ static tn_tensor *copy_of_storage(tn_tensor *tensor) {
   return copy;
 }
 
+static tensor_status add_suspect(recomputation *self, tn_tensor *tensor) {
+  void **seen = tn_map_place(&self->suspect_ids, (uintptr_t)tensor->id);
+  if (!seen || *seen) return seen ? TENSOR_OK : TENSOR_ERROR_MEMORY;
+  *seen = self;
+  suspect made = {tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL};
+  bool is_ready = made.tensor && (self->stage == SECOND_RUN || (made.snapshot = tn_snapshot(tensor)));
+  suspect *added = is_ready ? tn_vector_push(&self->suspects, sizeof *added) : NULL;
+  if (added) return *added = made, TENSOR_OK;
+  tn_free_snapshot(made.snapshot);
+  tn_release(made.tensor);
+  return TENSOR_ERROR_MEMORY;
+}
+
+static outsider *outsider_for(const recomputation *self, const tn_tensor *tensor) {
+  intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
+  return number > 0 ? outsider_at(self, (size_t)number - 1) : NULL;
+}
+
 static tensor_status watch(recomputation *self, tn_tensor *tensor) {
+  if (tensor->id < self->first_id) TN_TRY(add_suspect(self, tensor));
   if (tn_map_find(&self->storages, (uintptr_t)tensor->storage)) return TENSOR_OK;
   void **number = tn_map_place(&self->storages, (uintptr_t)tensor->storage);
   outsider *added = number ? tn_vector_push(&self->outsiders, sizeof *added) : NULL;
   if (!added) return TENSOR_ERROR_MEMORY;
-  *added = (outsider){tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL};
+  *added = (outsider){tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL, false};
   if (!added->tensor) return self->outsiders.count--, TENSOR_ERROR_MEMORY;
   *number = (void *)self->outsiders.count;  // NOLINT(performance-no-int-to-ptr)
   const tn_memory *memory = &tensor->storage->memory;
@@ -118,22 +155,29 @@ static tensor_status watch(recomputation *self, tn_tensor *tensor) {
   return !is_copied || (added->before = copy_of_storage(tensor)) ? TENSOR_OK : tn_failure();
 }
 
-// For a tensor that the first run did not use. One that was made between the runs may be the function's own state, such
-// as a total or a cache, unless it is a weight.
-static tensor_status check_stranger(const recomputation *self, tn_tensor *tensor) {
-  if (tensor->id > self->second_id) return TENSOR_OK;
-  bool is_weight = false;
-  if (tn_requires_grad(tensor)) TN_TRY(tn_is_leaf(tensor, &is_weight));
-  if (tensor->id > self->first_id && !is_weight) return TENSOR_OK;
+static tensor_status refuse_stranger(const tn_tensor *tensor) {
   return tn_fail(TENSOR_ERROR_TAPE,
                  "a checkpointed function used %s only when it ran again; pass what varies as an argument",
                  tn_describe(tensor).text);
 }
 
+// For a tensor that the first run did not use. One that was made between the runs may be the function's own state, such
+// as a cache, unless it is a weight.
+static tensor_status check_stranger(const recomputation *self, tn_tensor *tensor) {
+  if (tensor->id > self->second_id) return TENSOR_OK;
+  bool is_weight = false;
+  if (tn_requires_grad(tensor)) TN_TRY(tn_is_leaf(tensor, &is_weight));
+  if (tensor->id > self->first_id && !is_weight) return TENSOR_OK;
+  return refuse_stranger(tensor);
+}
+
 static tn_tensor *as_it_was(recomputation *self, tn_tensor *tensor) {
   intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
   if (!number && check_stranger(self, tensor) != TENSOR_OK) return NULL;
-  tn_tensor *before = number > 0 ? outsider_at(self, (size_t)number - 1)->before : NULL;
+  outsider *known = outsider_for(self, tensor);
+  if (known) known->is_missed = false;
+  if (!known && tensor->id < self->second_id && add_suspect(self, tensor) != TENSOR_OK) return NULL;
+  tn_tensor *before = known ? known->before : NULL;
   if (!before) return tensor;
   tn_tensor **held = tn_vector_push(&self->stand_ins, sizeof(tn_tensor *));
   if (!held || !(*held = tn_tensor_alias(before, &tensor->layout, tensor->is_conjugated))) return NULL;
@@ -145,7 +189,10 @@ static tn_tensor *operand_for(recomputation *self, tn_tensor *tensor) {
   if (!in_this_graph(self) || tensor->is_number || !tensor->layout.count) return tensor;
   if (self->stage == SECOND_RUN) return as_it_was(self, tensor);
   tensor = operand_for(self->outer, tensor);
-  return tensor && watch(self, tensor) == TENSOR_OK ? tensor : NULL;
+  if (!tensor || watch(self, tensor) != TENSOR_OK) return NULL;
+  outsider *known = outsider_for(self, tensor);
+  if (known) known->is_missed = true;
+  return tensor;
 }
 
 tn_tensor *tn_recomputation_operand(tn_tensor *tensor) { return operand_for(running, tensor); }
@@ -169,7 +216,9 @@ static tensor_status settle_outsiders(recomputation *self) {
     if (!has_changed(each)) {
       tn_release(each->before);
       each->before = NULL;
-    } else if (!each->before && self->entry_count) {
+    } else if (each->before) {
+      each->version = tn_storage_version(each->before->storage);
+    } else if (self->entry_count) {
       return tn_fail(TENSOR_ERROR_TAPE,
                      "the function wrote to %s, from outside it, and so cannot run again; use a copy",
                      tn_describe(each->tensor).text);
@@ -229,14 +278,31 @@ static tensor_status refuse_stage(stage now) {
                                      : "the function has failed, so its values cannot be found again");
 }
 
+static tensor_status refuse_write(const tn_tensor *tensor) {
+  return tn_fail(TENSOR_ERROR_TAPE, "%s, which a checkpointed function used, has been written to since",
+                 tn_describe(tensor).text);
+}
+
+static tensor_status check_suspect(const suspect *each) {
+  tn_tensor *copy = tn_snapshot_copy(each->snapshot);
+  if (!copy || each->version != tn_storage_version(each->tensor->storage)) return TENSOR_OK;
+  size_t watermark = tn_temporaries_watermark();
+  tn_deferral *deferral = tn_exchange_deferral(NULL);
+  bool is_same = false;
+  tn_tensor *answer = tn_allclose(copy, each->tensor, 0, 0, true);
+  tensor_status status = answer ? tn_value_of(answer, TN_BOOL, &is_same) : tn_failure();
+  tn_exchange_deferral(deferral);
+  tn_temporaries_release(watermark);
+  return status ?: is_same ? TENSOR_OK : refuse_write(each->tensor);
+}
+
 static tensor_status check_outsiders(const recomputation *self) {
   TN_TRY(self->function.check(self->function.context));
   for (size_t i = 0; i < self->outsiders.count; i++) {
     const outsider *each = outsider_at(self, i);
-    if (each->before || !has_changed(each)) continue;
-    return tn_fail(TENSOR_ERROR_TAPE, "%s, which a checkpointed function used, has been written to since",
-                   tn_describe(each->tensor).text);
+    if (!each->before && has_changed(each)) return refuse_write(each->tensor);
   }
+  for (size_t i = 0; i < self->suspects.count; i++) TN_TRY(check_suspect((suspect *)self->suspects.items + i));
   return TENSOR_OK;
 }
 
@@ -262,6 +328,8 @@ static tensor_status run_inside(recomputation *self, recomputation *outer, tn_te
   tensor_status status = TENSOR_OK;
   for (int32_t i = 0; i < inputs.length && status == TENSOR_OK; i++)
     status = tn_recomputation_operand(inputs.items[i]) ? TENSOR_OK : tn_blame("checkpoint");
+  for (size_t i = 0; self->stage == FIRST_RUN && i < self->outsiders.count; i++)
+    outsider_at(self, i)->is_missed = false;
   status = status ?: self->function.run(self->function.context, self->stage == SECOND_RUN);
   tn_observers--;
   running = interrupted;
@@ -319,6 +387,23 @@ static tensor_status run_second(recomputation *self) {
   return run_recorded(self) ?: tn_go_on_from(now);
 }
 
+// The second run has to write where the first did and nowhere else, and take no new tensor in place of an old one.
+static tensor_status check_second_run(const recomputation *self) {
+  const tn_tensor *stranger = NULL;
+  const suspect *suspects = self->suspects.items;
+  for (size_t i = 0; i < self->suspects.count; i++) {
+    if (suspects[i].snapshot) continue;
+    stranger = suspects[i].tensor;
+    if (suspects[i].version != tn_storage_version(stranger->storage)) return differs();
+  }
+  for (size_t i = 0; i < self->outsiders.count; i++) {
+    const outsider *each = outsider_at(self, i);
+    if (each->before ? each->version == tn_storage_version(each->before->storage) : has_changed(each)) return differs();
+    if (stranger && each->is_missed) return refuse_stranger(stranger);
+  }
+  return TENSOR_OK;
+}
+
 static tensor_status recompute(recomputation *self) {
   stage now = WAITING;
   if (!atomic_compare_exchange_strong(&self->stage, &now, SECOND_RUN))
@@ -329,7 +414,7 @@ static tensor_status recompute(recomputation *self) {
     return status;
   }
   self->second_id = tn_new_serial();
-  status = run_second(self);
+  status = run_second(self) ?: check_second_run(self);
   forget_function(self);
   self->stage = status == TENSOR_OK ? DONE : FAILED;
   return status;

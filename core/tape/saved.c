@@ -100,6 +100,27 @@ void tn_forget_saved(tn_saved *saved) {
   tn_release(saved->tensor);
 }
 
+tn_saved *tn_snapshot(tn_tensor *value) {
+  tn_saved *snapshot = tn_allocate(sizeof *snapshot);
+  if (!snapshot) return NULL;
+  *snapshot = (tn_saved){0};
+  return tn_save(snapshot, value, false) == TENSOR_OK ? snapshot : (tn_free_snapshot(snapshot), NULL);
+}
+
+void tn_free_snapshot(tn_saved *snapshot) {
+  if (!snapshot) return;
+  tn_forget_saved(snapshot);
+  tn_free(snapshot, sizeof *snapshot);
+}
+
+tn_tensor *tn_snapshot_copy(tn_saved *snapshot) {
+  if (!snapshot->is_listed) return snapshot->is_copied ? snapshot->tensor : NULL;
+  lock_list(snapshot->tensor->storage);
+  tn_tensor *copy = snapshot->copy;
+  tn_unlock(&snapshot->tensor->storage->saved_lock);
+  return copy;
+}
+
 static tensor_status spent(const tn_entry *entry) {
   return tn_fail(TENSOR_ERROR_TAPE,
                  "an earlier pass freed the values that %s saved; keep them for another (retain_graph)",

@@ -12,6 +12,14 @@ void tn_forget_saved(tn_saved *saved);
 // To be called before a tensor's address is given out. It copies whatever has been saved of those elements.
 tensor_status tn_expose(tn_tensor *tensor);
 
+// A value that is copied only if others can write to it, for noticing writes that the library cannot count. NULL with
+// the error set.
+tn_saved *tn_snapshot(tn_tensor *value);
+void tn_free_snapshot(tn_saved *snapshot);
+
+// The value as it was, if others may have written to it since, and otherwise NULL. The snapshot keeps the reference.
+tn_tensor *tn_snapshot_copy(tn_saved *snapshot);
+
 // Fails if one of the entry's values has been written to since it was saved.
 tensor_status tn_check_unchanged(const tn_entry *entry, const tn_saved *saved);
 

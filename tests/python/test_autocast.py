@@ -88,3 +88,11 @@ def test_a_compiled_step_trains_as_an_eager_one_does(is_shared):
     eager = losses(lambda step: step)
     assert eager[-1] < 0.9 * eager[0]
     assert losses(tn.compile) == pytest.approx(eager, rel=1e-2)
+
+
+def test_a_write_through_numpy_is_seen_by_the_next_cast():
+    weight, x = tn.ones(2, 2, requires_grad=True), tn.ones(1, 2)
+    with tn.autocast("cpu"):
+        assert (x @ weight).tolist() == [[2, 2]]
+        weight.detach().numpy()[:] *= 2
+        assert (x @ weight).tolist() == [[4, 4]]

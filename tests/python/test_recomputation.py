@@ -3,6 +3,7 @@ import subprocess
 import sys
 import weakref
 
+import numpy as np
 import pytest
 
 import tenuto as tn
@@ -100,16 +101,53 @@ def test_a_weight_that_was_replaced_fails_the_pass():
         y.sum().backward()
 
 
-def test_calls_may_add_to_one_total():
-    x, totals = tn.tensor([2.0], requires_grad=True), [tn.zeros(1)]
+def test_a_closure_over_a_loops_mask_fails_the_pass():
+    x = tn.randn(2, 4, requires_grad=True)
+    for _ in range(2):
+        mask = tn.randn(2, 4)
+        x = checkpoint(lambda y: (y * mask).tanh(), x)  # noqa: B023
+    with pytest.raises(tn.TapeError, match="only when it ran again"):
+        x.sum().backward()
 
-    def function(y):
-        totals.append(totals[-1] + y)
-        return y * y
 
-    y = checkpoint(function, checkpoint(function, x))
-    (y + totals[-1]).backward()
-    assert x.grad.item() == 32 + 1 + 4
+def test_a_cache_that_the_first_call_fills_may_be_read_but_not_written():
+    def gradient(writes):
+        x, cache = tn.ones(2, requires_grad=True), []
+
+        def function(y):
+            cache[:] = cache or [tn.full((2,), 3.0)]
+            return y * y * (cache[0].mul_(2).clone() if writes else cache[0])
+
+        checkpoint(function, x).sum().backward()
+        return x.grad.tolist()
+
+    assert gradient(writes=False) == [6, 6]
+    with pytest.raises(tn.TapeError, match="did something else"):
+        gradient(writes=True)
+
+
+@pytest.mark.parametrize("trains", [True, False])
+def test_a_change_of_mode_fails_the_pass(trains):
+    model = tn.nn.Sequential(tn.nn.Linear(4, 4), tn.nn.BatchNorm1d(4), tn.nn.Tanh()).train(trains)
+    y = checkpoint(model, tn.randn(3, 4))
+    model.train(not trains)
+    with pytest.raises(tn.TapeError, match="when it ran again"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("is_wrapped", [True, False])
+@pytest.mark.parametrize("value", [1, 5])
+def test_a_write_through_numpy_fails_the_pass_if_it_changes_a_value(is_wrapped, value):
+    weight, array = tn.ones(3, requires_grad=True), np.array([1, 1, np.nan], np.float32)
+    x = tn.from_numpy(array) if is_wrapped else tn.tensor(array)
+    y = checkpoint(lambda x: weight * x, x)
+    (array if is_wrapped else x.numpy())[0] = value
+    if value == 1:
+        y.sum().backward()
+        assert weight.grad[:2].tolist() == [1, 1]
+    else:
+        with pytest.raises(tn.TapeError, match="has been written to since"):
+            y.sum().backward()
 
 
 def test_a_result_that_is_dropped_frees_the_function():
