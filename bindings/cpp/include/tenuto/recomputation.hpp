@@ -47,8 +47,7 @@ struct Checkpointed {
  * draws the same random numbers, and moves no running statistics. If it throws, the pass throws an Error. */
 template <class Function, class... Arguments>
 auto checkpoint(Function function, const Arguments &...arguments) {
-  // NOLINTNEXTLINE(bugprone-exception-escape): a move copies the constant captures, and is not noexcept if that can
-  // throw
+  // NOLINTNEXTLINE(bugprone-exception-escape): moving it copies its captures, and is allowed to throw
   auto call = [=]() mutable { return function(arguments...); };
   using Held = detail::Checkpointed<decltype(call)>;
   typename Held::Outcome outcome;
