@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tenuto as tn
@@ -56,11 +57,16 @@ def emulated_h100() -> dict[str, str]:
 
 def main() -> None:
     environment = os.environ | emulated_h100()
+
+    def counted(number: int) -> bytes:
+        return subprocess.check_output([sys.executable, "-m", "bench.launches", str(number)], env=environment, cwd=ROOT)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        counts = list(pool.map(counted, range(len(STEPS))))
     print(f"{'':40}{'Launches':>10}{'Budget':>8}{'GB':>8}{'Budget':>8}")
     over = []
-    for number, step in enumerate(STEPS):
-        command = [sys.executable, "-m", "bench.launches", str(number)]
-        launches, size = map(int, subprocess.check_output(command, env=environment, cwd=ROOT).split())
+    for step, output in zip(STEPS, counts, strict=True):
+        launches, size = map(int, output.split())
         print(f"{step.name:40}{launches:10}{step.launches:8}{size / 1e9:8.2f}{step.gigabytes:8.1f}", flush=True)
         if not (0 < launches <= step.launches and size <= step.gigabytes * 1e9):
             over.append(step.name)

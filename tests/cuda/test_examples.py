@@ -27,11 +27,19 @@ def numbers(pattern, outputs):
     return found
 
 
-@pytest.mark.parametrize("language", ["C", "Perl", "Rust", "Python"])
-def test_the_demo(emulated, tmp_path, language):
-    outputs = on_both([*DEMO["commands"](tmp_path)[language], EXAMPLES / "data/digits.csv"], emulated)
+def test_the_demo(emulated):
+    outputs = on_both([sys.executable, EXAMPLES / "python/digits.py", EXAMPLES / "data/digits.csv"], emulated)
     on_cpu, on_gpu = numbers(r"(?:loss|accuracy) (\S+)", outputs)
     assert on_gpu == pytest.approx(on_cpu, rel=0.02)
+
+
+def test_each_language_leaves_the_demos_work_to_the_gpu(emulated, tmp_path):
+    """The GPU checks that work and drops it, since emulating it would take minutes. So it learns nothing."""
+    idle = emulated | {"TENUTO_DOUBLE_RUNS_NOTHING": "1", "TENUTO_KERNEL_CACHE": ""}
+    for command in DEMO["commands"](tmp_path).values():
+        on_cpu, on_gpu = numbers(r"loss (\S+)", on_both([*command, EXAMPLES / "data/digits.csv"], idle))
+        assert len(on_gpu) == len(on_cpu)
+        assert on_gpu != pytest.approx(on_cpu, rel=0.02)
 
 
 @pytest.mark.parametrize(("name", "arguments"), [("heisenberg", ["4"]), ("dmrg", ["4", "4"])])
