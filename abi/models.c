@@ -3,6 +3,9 @@
 #include "abi/objects.h"
 #include "core/interop/host.h"
 #include "core/models/embedder/embedder.h"
+#include "core/models/progress.h"
+
+void tensor_set_progress(tensor_progress_function function, void *context) { tn_set_progress(function, context); }
 
 static bool take_texts(const char *const *items, const size_t *lengths, int32_t count, tn_texts *texts) {
   *texts = (tn_texts){items, lengths, .count = count};

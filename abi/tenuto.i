@@ -51,6 +51,7 @@
 %ignore tape_record;
 %ignore tape_checkpoint;
 %ignore tensor_register_hook;
+%ignore tensor_set_progress;
 %rename("$ignore", regextarget=1) "^tensor_(graph_(?!figure|format)|function_|compile$|call$)";
 
 // One load serves with names and without.

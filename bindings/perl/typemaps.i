@@ -14,6 +14,7 @@
   pl_define_graphs(aTHX);
   pl_define_layouts(aTHX);
   pl_define_objects(aTHX);
+  pl_define_progress(aTHX);
   pl_define_sharing(aTHX);
   pl_define_strings(aTHX);
 %}

@@ -2,6 +2,16 @@
 #ifndef TENUTO_MODEL_CONSTANTS
 #define TENUTO_MODEL_CONSTANTS
 
+#include <stdbool.h>
+#include <stdint.h>
+
+/** The status of a call that its progress function has stopped. */
+enum { TENSOR_ERROR_CANCELLED = 14 };
+
+/** Is told that `done` of the `total` steps of a task, such as "load" or "embed", are over. It returns whether the work
+ * may go on. */
+typedef bool (*tensor_progress_function)(void *context, const char *task, int64_t done, int64_t total);
+
 /** Flags of tensor_tokenizer_encode. */
 enum {
   TENSOR_ENCODE_BARE = 1,  /* leave out the special tokens that the file puts around a text */

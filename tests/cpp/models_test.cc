@@ -40,4 +40,16 @@ TEST_F(CppModels, AnEmbedderGivesUnitVectors) {
   EXPECT_LT(cosines[2], 0.9999);
 }
 
+TEST_F(CppModels, TheInnermostProgressIsToldAndMayCancel) {
+  tn::Embedder embedder = tn::Embedder::load(folder);
+  Ids told;
+  tn::Progress outer([&](std::string_view, int64_t done, int64_t) { return told.push_back(done), true; });
+  {
+    tn::Progress inner([](std::string_view task, int64_t, int64_t) { return task != "load"; });
+    EXPECT_ERROR(tn::Embedder::load(folder), CANCELLED, "it was cancelled");
+  }
+  embedder.embed({"a", "b"});
+  EXPECT_EQ(told, (Ids{0, 2}));
+}
+
 }  // namespace

@@ -36,6 +36,7 @@ VALUES = {
     "struct DLManagedTensor *": "any_legacy_dlpack()",
     "release": "is_wild() ? NULL : any_release",
     "tape_backward_function": "is_wild() ? NULL : any_backward",
+    "tensor_progress_function": "NULL",  # one would outlast its sequence
     "tensor_body": "is_wild() ? NULL : any_body",
 }
 # What suits most calls, by the first pattern that a type and a name match.

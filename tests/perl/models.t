@@ -7,10 +7,11 @@ use experimental 'signatures';
 use Errno      qw(ENOENT);
 use File::Temp ();
 use JSON::PP   qw(encode_json);
-use Tenuto     qw(ones save tensor zeros);
+use Tenuto     qw(ones save tensor with_progress zeros);
 use Tenuto::Embedder;
 use Tenuto::Tokenizer;
 use Test::More;
+use Time::HiRes ();
 
 my $folder = File::Temp->newdir;
 my @tokens = ( '?', '<s>', 'café', '中', "a\0b" );
@@ -68,6 +69,20 @@ like error_of( sub { $embedder->embed( [undef] ) } ),      qr/expected text, not
 like error_of( sub { $tokenizer->encode( 'a', b => 1 ) } ), qr/unknown option "b"/,              'an unknown option';
 like error_of( sub { $tokenizer->decode( [1.5] ) } ),      qr/a whole number/,                            'a fraction is no id';
 like error_of( sub { scalar $tokenizer->encode_batch( [] ) } ), qr/list context/, 'the mask is not taken for the ids';
+
+my @reports;
+with_progress { $embedder->embed( [ '中', '中' ] ) } sub (@report) { push @reports, "@report" };
+is_deeply \@reports, [ 'embed 0 2', 'embed 2 2' ], 'progress';
+is_deeply error_of( sub { with_progress { Tenuto::Embedder->load($folder) } sub (@) { die ['enough'] } } ), ['enough'],    ## no critic (RequireCarping)
+    'a report that dies cancels';
+{
+    my $texts = [ ('中') x 1_000_000 ];
+    local $SIG{ALRM} = sub (@) { die "interrupted\n" };
+    my $reached;
+    my $start = sub ( $, $done, $ ) { Time::HiRes::ualarm(1000) if !( $reached = $done ) };
+    is error_of( sub { with_progress { $embedder->embed($texts) } $start } ), "interrupted\n", 'so does a handler';
+    cmp_ok $reached, '<', scalar @$texts, 'before the end';
+}
 
 local $ENV{HF_HUB_CACHE} = "$folder";
 like error_of( sub { Tenuto::Embedder->load('owner/model') } ), qr{run: hf download owner/model at }, 'a missing name';

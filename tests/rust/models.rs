@@ -1,9 +1,13 @@
 //! Tokenizers and embedders.
 
 use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 use std::{fs, thread};
 
-use tenuto::{DType, Device, Embedder, EncodeOptions, ErrorKind, File, Result, Tensor, Tokenizer};
+use tenuto::{
+    DType, Device, Embedder, EncodeOptions, ErrorKind, File, Result, Tensor, Tokenizer,
+    with_progress,
+};
 
 use crate::{Folder, refused, values};
 
@@ -88,5 +92,22 @@ fn another_thread_may_borrow_an_embedder() -> Result<()> {
         ErrorKind::File,
         "load_embedder",
     );
+    Ok(())
+}
+
+#[test]
+fn progress_is_reported_and_may_cancel() -> Result<()> {
+    let embedder = Embedder::load(&model("progress")?.0)?;
+    let mut reports = Vec::new();
+    let report = |task: &str, done, total| {
+        reports.push(format!("{task} {done} {total}"));
+        ControlFlow::Continue(())
+    };
+    with_progress(report, || {
+        let cancelled = with_progress(|_, _, _| ControlFlow::Break(()), || embedder.embed(&["é"]));
+        refused(cancelled, ErrorKind::Cancelled, "embed");
+        embedder.embed(&["é", "é"])
+    })?;
+    assert_eq!(reports, ["embed 0 2", "embed 2 2"]);
     Ok(())
 }

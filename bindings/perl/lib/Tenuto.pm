@@ -21,7 +21,7 @@ our $VERSION = '0.1.0';
 
 our @EXPORT_OK = (
     Tenuto::Native::function_names(__PACKAGE__),
-    qw(from_pdl define_operation checkpoint compile no_grad autocast autocast_dtype),
+    qw(from_pdl define_operation checkpoint compile no_grad autocast autocast_dtype with_progress),
     qw(jacobian hessian jvp),
     qw(load load_bytes list_tensors load_metadata save),
     qw(manual_seed set_num_threads get_num_threads instruction_set trim_memory live_handles),
@@ -60,6 +60,14 @@ sub no_grad : prototype(&) {
 sub autocast : prototype(&$$) {
     my ( $block, $device, $dtype ) = @_;
     Tenuto::Native::autocast_in_scope( $device, $dtype );
+    return $block->();
+}
+
+sub with_progress : prototype(&$) {
+    my ( $block, $report ) = @_;
+    Tenuto::Native::fail( with_progress => 'expected a sub to report to' ) if !ref $report;
+    local $Tenuto::Native::PROGRESS = $report;    ## no critic (ProhibitPackageVars)
+    Tenuto::Native::watch_progress();
     return $block->();
 }
 
@@ -265,6 +273,11 @@ Starts the process's sequence of random numbers afresh.
 =head2 get_num_threads, set_num_threads($count)
 
 How many threads an operation may use, the caller's among them.
+
+=head2 with_progress { ... } $sub
+
+Runs the block, and returns what it returns. Its long calls on models call C<< $sub->($task, $done, $total) >>. If that
+dies, the call is cancelled and dies with the same value. A signal's handler that dies does the same, in any such call.
 
 =head2 instruction_set
 

@@ -35,6 +35,7 @@ void pl_fail(pTHX_ const char *function, const char *format, ...) {
 }
 
 void pl_raise(pTHX) {
+  if (tensor_last_status() == TENSOR_ERROR_CANCELLED) pl_raise_interruption(aTHX);
   if (tensor_last_status() == TENSOR_ERROR_FILE) errno = tensor_file_errno();
   croak_at_caller(aTHX_ pl_from_text(aTHX_ tensor_last_error()));
 }

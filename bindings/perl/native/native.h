@@ -59,6 +59,7 @@ void pl_define_gradients(pTHX);
 void pl_define_graphs(pTHX);
 void pl_define_layouts(pTHX);
 void pl_define_objects(pTHX);
+void pl_define_progress(pTHX);
 void pl_define_sharing(pTHX);
 void pl_define_strings(pTHX);
 
@@ -251,6 +252,11 @@ void pl_run_guarded(pTHX_ XSUBADDR_t body, void *context, SV *caught);
 
 // A mortal reference to an array of objects with new handles.
 SV *pl_array_of_tensors(pTHX_ const tensor_t *const *handles, IV count);
+
+// ---- progress.c ----
+
+// Croaks with the exception that has cancelled a call, if there is one.
+void pl_raise_interruption(pTHX);
 
 // ---- graphs.c ----
 

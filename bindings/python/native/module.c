@@ -44,7 +44,9 @@ bool py_wrong_type(PyObject *object, const char *function, const char *expected)
 
 tape_t *py_tape(void) {
   static _Thread_local tape_t *tape;
-  if (!tape && !(tape = tape_open())) py_raise();
+  if (tape) return tape;
+  tensor_set_progress(py_report_progress, NULL);
+  if (!(tape = tape_open())) py_raise();
   return tape;
 }
 
@@ -70,6 +72,7 @@ bool py_add_native_parts(PyObject *module) {
       {"set_error_classes", set_error_classes, METH_O, NULL},
       {"from_buffer", from_buffer, METH_O, NULL},
       {"as_pytorchs_pair", py_as_pytorchs_pair, METH_O, NULL},
+      {"exchange_progress", py_exchange_progress, METH_O, NULL},
       {"from_lists", from_lists, METH_VARARGS, NULL},
       {NULL, NULL, 0, NULL},
   };

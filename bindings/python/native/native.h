@@ -29,7 +29,7 @@ bool py_fail(tensor_status status, const char *function, const char *format, ...
 
 bool py_wrong_type(PyObject *object, const char *function, const char *expected);
 
-// The thread's tape, which is opened on first use.
+// The thread's tape, which is opened on first use. From then on, the thread's long calls can be interrupted.
 tape_t *py_tape(void);
 
 // `work` is the product of the operands' sizes, which bounds that of most operations. Taking the GIL back can cost a
@@ -200,6 +200,13 @@ tensor_t *py_list_operand(PyObject *data, bool keeps_doubles);
 
 // The method tolist().
 PyObject *py_to_lists(PyObject *tensor, PyObject *unused);
+
+// ---- progress.c ----
+
+bool py_report_progress(void *context, const char *task, int64_t done, int64_t total);
+
+// Sets the thread's own function, which may be None, and returns the one before.
+PyObject *py_exchange_progress(PyObject *module, PyObject *function);
 
 // ---- recording.c ----
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     Source = str | os.PathLike[str]
 
-__all__ = ["Embedder", "Tokenizer"]
+__all__ = ["Embedder", "Tokenizer", "progress"]
 
 _SETTINGS = ["modules.json", "tokenizer.json", "*config*.json"]
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json", "*/model.safetensors"]
@@ -53,6 +53,27 @@ def _options(
     flags |= native.TENSOR_ENCODE_PLAIN if split_special_tokens else 0
     flags |= 0 if truncation else native.TENSOR_ENCODE_WHOLE
     return max_length or 0, flags
+
+
+class progress:  # noqa: N801
+    """Inside this context, the thread's long calls on models call `report(task, done, total)`.
+
+    An exception that it raises cancels the call and goes on from there, as Ctrl-C does.
+    """
+
+    __module__ = "tenuto"
+
+    def __init__(self, report: Callable[[str, int, int], object]) -> None:
+        if not callable(report):
+            raise TypeError(f"progress: expected a function, not {type(report)!r}")
+        self._report = report
+        self._outer: list[object] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(native.exchange_progress(self._report))
+
+    def __exit__(self, *exception: object) -> None:
+        native.exchange_progress(self._outer.pop())
 
 
 class Tokenizer:

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/models/embedder/bert.h"
+#include "core/models/progress.h"
 
 // The usual values are those of BERT's base model, as in transformers.
 void tn_bert_configure(tn_bert *self, tn_findings *findings, const tn_json_node *config) {
@@ -118,13 +119,17 @@ void tn_bert_take_weights(tn_bert *self, tn_weights *weights, tn_tensor *sample)
     if (tn_starts_with(name, tn_chars_of("roberta.embeddings."))) stored.owner = "roberta.";
     if (strstr(name.at, "embeddings.LayerNorm.gamma")) stored.is_greek = true;
   }
+  if (!tn_note(weights->findings, tn_report_progress("load", 0, self->depth + 1))) return;
   tn_tensor *x = take_embeddings(self, &stored, sample);
   size_t watermark = tn_temporaries_watermark();
   for (int32_t i = 0; x && i < self->depth && tn_is_usable(weights->findings); i++) {
+    if (!tn_note(weights->findings, tn_report_progress("load", i + 1, self->depth + 1))) return;
     tn_bert_layer layer = stored_layer(&stored, i);
     if (x != &tn_absent && tn_is_usable(weights->findings)) x = balance(self, &layer, x);
     self->layers[i] = keep_layer(weights, &layer);
     x = x == &tn_absent ? (tn_temporaries_release(watermark), x) : tn_keep_only(watermark, x);
   }
   if (!x) tn_note(weights->findings, tn_failure());
+  if (tn_is_usable(weights->findings))
+    tn_note(weights->findings, tn_report_progress("load", self->depth + 1, self->depth + 1));
 }

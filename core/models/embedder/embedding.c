@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/models/embedder/embedder.h"
+#include "core/models/progress.h"
 #include "core/tensor/deferral.h"
 
 // In tokens. The CPU's batches stay in its cache, and a GPU's have to outweigh their launches.
@@ -108,12 +109,14 @@ static tn_tensor *embed_sorted(const tn_embedder *self, const text *texts, int64
   for (int64_t i = 0; i < count; i++) ((int64_t *)tn_data(rows))[texts[i].position] = i;
   size_t watermark = tn_temporaries_watermark();
   for (int64_t done = 0; done < count;) {
+    if (tn_report_progress("embed", done, count) != TENSOR_OK) return NULL;
     batch next = next_batch(texts + done, count - done, self->device);
     tensor_status status = tn_copy_into(tn_range(sorted, 0, done, done + next.count), vectors_of(self, next));
     tn_temporaries_release(watermark);
     if (status != TENSOR_OK) return NULL;
     done += next.count;
   }
+  if (tn_report_progress("embed", count, count) != TENSOR_OK) return NULL;
   return tn_take(sorted, tn_to_device(rows, self->device), 0);
 }
 

@@ -3,6 +3,7 @@
 #ifndef TENUTO_MODELS_HPP
 #define TENUTO_MODELS_HPP
 
+#include <functional>
 #include <string_view>
 #include <tenuto/file.hpp>
 
@@ -22,6 +23,36 @@ struct Texts {
 };
 
 }  // namespace detail
+
+/** While it lives, this thread's long calls on models tell `report` their task, how much of it is done, and its total.
+ * If that returns false or throws, the call throws an Error with TENSOR_ERROR_CANCELLED. They nest. */
+class Progress {
+ public:
+  using Report = std::function<bool(std::string_view task, int64_t done, int64_t total)>;
+
+  explicit Progress(Report report) : report_(std::move(report)), outer_(listen(this)) {}
+  Progress(const Progress &) = delete;
+  Progress &operator=(const Progress &) = delete;
+  ~Progress() { listen(outer_); }
+
+ private:
+  static Progress *listen(Progress *listener) noexcept {
+    static thread_local Progress *current = nullptr;
+    tensor_set_progress(listener ? tell : nullptr, listener);
+    return std::exchange(current, listener);
+  }
+
+  static bool tell(void *context, const char *task, int64_t done, int64_t total) noexcept {
+    try {
+      return static_cast<Progress *>(context)->report_(task, done, total);
+    } catch (...) {
+      return false;
+    }
+  }
+
+  Report report_;
+  Progress *outer_;
+};
 
 /** Turns text into the ids of a model's tokens, and back. */
 class Tokenizer {

@@ -45,6 +45,7 @@ kinds! {
     Tape = TENSOR_ERROR_TAPE, "A gradient that cannot be recorded or computed.";
     Graph = TENSOR_ERROR_GRAPH, "Something that a graph cannot hold, or a value that is read while one is built.";
     File = TENSOR_ERROR_FILE, "A file that cannot be read or written, or whose content is wrong.";
+    Cancelled = TENSOR_ERROR_CANCELLED, "Work that was stopped from [`with_progress`](crate::with_progress).";
 }
 
 /// A failure. It displays as a message that names the operation and the values.
