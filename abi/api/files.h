@@ -43,7 +43,7 @@ const char *tensor_file_name(const tensor_file_t *file, int64_t place);
 tensor_t *tensor_file_tensor(const tensor_file_t *file, const char *name);
 
 /** For a file that was loaded with TENSOR_LOAD_LIST_ONLY: the name of the dtype of one tensor, counting from 0. It is
- * the file's own word, such as "F8_E4M3", where the library has no such dtype. Since version 2. */
+ * the file's own word, such as "F6_E2M3", where the library has no such dtype. Since version 2. */
 const char *tensor_file_listed_dtype(const tensor_file_t *file, int64_t place);
 
 /** Likewise its sizes, as a new vector of int64. Since version 2. */

@@ -7,25 +7,28 @@
 
 #include "core/base/constants.h"
 
-// A public constant from TENSOR_Q4_0 to TENSOR_Q8_K, or TN_NO_BLOCKS.
+// A public constant from TENSOR_Q4_0 to TENSOR_MXFP4, or TN_NO_BLOCKS.
 typedef uint8_t tn_block_type;
 
-enum { TN_NO_BLOCKS = 0, TN_BLOCK_TYPE_LIMIT = TENSOR_Q8_K + 1 };
+enum { TN_NO_BLOCKS = 0, TN_BLOCK_TYPE_LIMIT = TENSOR_MXFP4 + 1 };
 
 // Calls X(name, constant, elements, bytes) for each type.
-#define TN_EACH_BLOCK_TYPE(X)    \
-  X(q4_0, TENSOR_Q4_0, 32, 18)   \
-  X(q4_1, TENSOR_Q4_1, 32, 20)   \
-  X(q5_0, TENSOR_Q5_0, 32, 22)   \
-  X(q5_1, TENSOR_Q5_1, 32, 24)   \
-  X(q8_0, TENSOR_Q8_0, 32, 34)   \
-  X(q8_1, TENSOR_Q8_1, 32, 36)   \
-  X(q2_k, TENSOR_Q2_K, 256, 84)  \
-  X(q3_k, TENSOR_Q3_K, 256, 110) \
-  X(q4_k, TENSOR_Q4_K, 256, 144) \
-  X(q5_k, TENSOR_Q5_K, 256, 176) \
-  X(q6_k, TENSOR_Q6_K, 256, 210) \
-  X(q8_k, TENSOR_Q8_K, 256, 292)
+#define TN_EACH_BLOCK_TYPE(X)        \
+  X(q4_0, TENSOR_Q4_0, 32, 18)       \
+  X(q4_1, TENSOR_Q4_1, 32, 20)       \
+  X(q5_0, TENSOR_Q5_0, 32, 22)       \
+  X(q5_1, TENSOR_Q5_1, 32, 24)       \
+  X(q8_0, TENSOR_Q8_0, 32, 34)       \
+  X(q8_1, TENSOR_Q8_1, 32, 36)       \
+  X(q2_k, TENSOR_Q2_K, 256, 84)      \
+  X(q3_k, TENSOR_Q3_K, 256, 110)     \
+  X(q4_k, TENSOR_Q4_K, 256, 144)     \
+  X(q5_k, TENSOR_Q5_K, 256, 176)     \
+  X(q6_k, TENSOR_Q6_K, 256, 210)     \
+  X(q8_k, TENSOR_Q8_K, 256, 292)     \
+  X(iq4_nl, TENSOR_IQ4_NL, 32, 18)   \
+  X(iq4_xs, TENSOR_IQ4_XS, 256, 136) \
+  X(mxfp4, TENSOR_MXFP4, 32, 17)
 
 typedef struct {
   const char *name;

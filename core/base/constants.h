@@ -41,7 +41,10 @@ enum {
   TENSOR_Q5_K = 13,
   TENSOR_Q6_K = 14,
   TENSOR_Q8_K = 15,
-  TENSOR_BOOL = 128, /* one byte */
+  TENSOR_IQ4_NL = 20, /* blocks of 32. Since version 2, as are the next two. */
+  TENSOR_IQ4_XS = 23, /* blocks of 256 */
+  TENSOR_MXFP4 = 39,  /* blocks of 32 */
+  TENSOR_BOOL = 128,  /* one byte */
   TENSOR_I8 = 129,
   TENSOR_I16 = 130,
   TENSOR_I32 = 131,

@@ -115,11 +115,19 @@ static tn_read_fault inflate_whole(const tn_input *input, tn_fetch *fetch) {
   return fault;
 }
 
+static tn_read_fault widen_piece(const tn_input *input, const tn_fetch *fetch, uint64_t begin, uint64_t bytes) {
+  tn_read_fault fault =
+      tn_input_read(input, fetch->stored->offset + begin / 2, fetch->data + begin + bytes / 2, bytes / 2);
+  if (!fault) tn_widen_fp8(fetch->stored->fp8, fetch->data + begin, (int64_t)bytes / 2);
+  return fault;
+}
+
 static tn_read_fault fill_piece(const tn_input *input, tn_fetch *fetch, int64_t piece) {
   const tn_stored *stored = fetch->stored;
   if (stored->deflated_bytes) return piece ? 0 : inflate_whole(input, fetch);
   uint64_t begin = (uint64_t)piece * PIECE_BYTES, left = tn_stored_bytes(stored) - begin;
   uint64_t bytes = left < PIECE_BYTES ? left : PIECE_BYTES, offset = stored->offset + stored->header_bytes + begin;
+  if (stored->fp8) return widen_piece(input, fetch, begin, bytes);
   tn_read_fault fault = piece ? 0 : check_header(input, NULL, fetch);
   if (!fetch->data) return add_to_checksum(fetch, input->memory + offset, bytes, left - bytes), fault;
   fault = fault ?: tn_input_read(input, offset, fetch->data + begin, bytes);
@@ -146,7 +154,7 @@ static void fill_pieces(void *context, int64_t begin, int64_t end, int worker) {
 // ---- Making the tensors ----
 
 static bool stays_mapped(const tn_input *input, const tn_stored *stored) {
-  if (!input->mapping || stored->deflated_bytes || stored->dtype == TN_BOOL) return false;
+  if (!input->mapping || stored->deflated_bytes || stored->fp8 || stored->dtype == TN_BOOL) return false;
   uint64_t width = (uint64_t)tn_item_bytes(tn_real_dtype(stored->dtype));
   return (stored->offset + stored->header_bytes) % width == 0 && !(stored->is_big_endian && width > 1);
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/block_type.h"
 #include "core/files/dictionary.h"
+#include "core/files/fp8.h"
 #include "core/files/input.h"
 
 // How an input has a tensor: a header, and then the elements with no gaps. Like a tensor, it may end with its last
@@ -15,11 +16,12 @@ typedef struct {
   uint32_t checksum;  // the CRC-32 of both
   tn_dtype dtype;
   tn_block_type block_type;
+  const tn_fp8 *fp8;  // what each of its bfloat16s is widened from, if anything
   bool is_big_endian;
   tn_layout layout;
 } tn_stored;
 
-// Of its elements.
+// Of its elements, once they are loaded.
 static inline uint64_t tn_stored_bytes(const tn_stored *stored) {
   int64_t count = stored->layout.count;
   return (uint64_t)(stored->block_type ? tn_bytes_of_blocks(stored->block_type, count)

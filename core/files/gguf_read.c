@@ -95,9 +95,9 @@ static tensor_status read_key(header *self) {
 // ggml's name for a type that the library lacks. ggml itself no longer reads 4, 5, 31 to 33, or 36 to 38.
 static const char *name_of_foreign(uint64_t type) {
   static const char *const names[] = {
-      [4] = "q4_2", "q4_3",       [16] = "iq2_xxs", "iq2_xs",          "iq3_xxs",  "iq1_s",    "iq4_nl", "iq3_s",
-      "iq2_s",      "iq4_xs",     [29] = "iq1_m",   [31] = "q4_0_4_4", "q4_0_4_8", "q4_0_8_8", "tq1_0",  "tq2_0",
-      "iq4_nl_4_4", "iq4_nl_4_8", "iq4_nl_8_8",     "mxfp4",           "nvfp4",    "q1_0",     "q2_0",
+      [4] = "q4_2", "q4_3",         [16] = "iq2_xxs",  "iq2_xs",       "iq3_xxs",  "iq1_s", [21] = "iq3_s",
+      "iq2_s",      [29] = "iq1_m", [31] = "q4_0_4_4", "q4_0_4_8",     "q4_0_8_8", "tq1_0", "tq2_0",
+      "iq4_nl_4_4", "iq4_nl_4_8",   "iq4_nl_8_8",      [40] = "nvfp4", "q1_0",     "q2_0",
   };
   return type < sizeof names / sizeof *names && names[type] ? names[type] : "unknown";
 }

@@ -24,7 +24,6 @@ static tn_dtype dtype_named(const char *name) {
 }
 
 static const char *kind_of_foreign(const char *dtype) {
-  if (strncmp(dtype, "F8_", 3) == 0) return ": it is fp8, a float of 8 bits";
   return strncmp(dtype, "F6_", 3) == 0 || strcmp(dtype, "F4") == 0 ? ": it is a float of under 8 bits" : "";
 }
 
@@ -74,14 +73,16 @@ static tensor_status read_entry(tn_json *json, entry *self) {
 static tensor_status read_tensor(tn_json *json, const char *name) {
   entry self;
   TN_TRY(read_entry(json, &self));
-  tn_stored stored = {.dtype = dtype_named(self.dtype)};
+  const tn_fp8 *fp8 = tn_fp8_named(self.dtype);
+  tn_stored stored = {.dtype = fp8 ? TN_BF16 : dtype_named(self.dtype), .fp8 = fp8};
   TN_TRY(tn_layout_of_shape(&stored.layout, (tn_list){self.shape.items, self.shape.length}));
   const int64_t *offsets = self.offsets.items;
   int64_t bytes = self.offsets.length == 2 ? offsets[1] - offsets[0] : -1;
   if (stored.dtype == TN_NO_DTYPE && bytes < 0) return tn_malformed("its data_offsets are not a beginning and an end");
-  if (stored.dtype != TN_NO_DTYPE && bytes != (int64_t)tn_stored_bytes(&stored)) {
-    return tn_malformed("%s of %s takes %" PRIu64 " bytes, but its data_offsets are %s",
-                        tn_shape_text(&stored.layout).text, tn_dtype_name(stored.dtype), tn_stored_bytes(&stored),
+  int64_t needed = stored.dtype == TN_NO_DTYPE ? bytes : fp8 ? stored.layout.count : (int64_t)tn_stored_bytes(&stored);
+  if (bytes != needed) {
+    return tn_malformed("%s of %s takes %" PRId64 " bytes, but its data_offsets are %s",
+                        tn_shape_text(&stored.layout).text, fp8 ? self.dtype : tn_dtype_name(stored.dtype), needed,
                         tn_list_text((tn_list){offsets, self.offsets.length}).text);
   }
   stored.offset = json->end + (uint64_t)offsets[0];

@@ -99,4 +99,32 @@ typedef struct {
   int16_t sums[16];  // of each 16 values
 } tn_q8_k;
 
+// ---- Blocks whose nibbles, laid out as in those of 32, are indices into a list of levels ----
+
+#define TN_IQ4_LEVELS -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113
+
+// Twice the values of a float with a sign, two bits of exponent and one of fraction.
+#define TN_FP4_LEVELS 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12
+
+// scale * level
+typedef struct {
+  uint16_t scale;
+  uint8_t nibbles[16];
+} tn_iq4_nl;
+
+// scale * (group_scale - 32) * level, in groups of 32
+typedef struct {
+  uint16_t scale;
+  // Group g has its high two bits from bit 2 * g of the first two bytes, and its low four from bit 4 * g of the others.
+  uint8_t groups[6];
+  uint8_t nibbles[8][16];
+} tn_iq4_xs;
+
+enum { TN_MXFP4_NAN = 255 };  // as the microscaling standard has it; ggml never writes this scale
+
+// 2^(scale - 128) * level
+typedef struct {
+  uint8_t scale, nibbles[16];
+} tn_mxfp4;
+
 #endif

@@ -21,8 +21,15 @@ TN_SCALAR float tn_value_of_level(int level, int bias, float scale, float offset
   return scale * (float)(level - bias) - offset;
 }
 
+// The first two are subnormal.
+TN_SCALAR float tn_mxfp4_scale(uint32_t exponent) {
+  return tn_from_bits_f32(exponent == TN_MXFP4_NAN ? 0x7fc00000
+                          : exponent < 2           ? 0x200000U << exponent
+                                                   : (exponent - 1) << 23);
+}
+
 // A GPU keeps the words in registers only if the loop is unrolled, and GCC vectorises it only if it is not. A GPU's
-// kernel also has its own way to read them, from a field that is aligned as its block is.
+// kernel also has its own ways to read them, from a field that is aligned as its block is, and to look levels up.
 #ifdef __CUDACC__
 #define TN_EACH_WORD(count) TN_UNROLL for (int i = 0; i < (count); i++)
 #else
@@ -30,6 +37,17 @@ TN_SCALAR float tn_value_of_level(int level, int bias, float scale, float offset
 
 TN_SCALAR void tn_read_words(uint32_t *words, const void *bytes, int count) {
   __builtin_memcpy(words, bytes, (size_t)count * sizeof *words);
+}
+
+// Replaces each byte of a run's words by that one of 16 levels.
+TN_SCALAR void tn_look_up(uint32_t *words, const int8_t *levels) {
+#ifdef __clang__  // which has no shuffle by variable indices
+  for (int i = 0; i < TN_RUN_LENGTH; i++) ((int8_t *)words)[i] = levels[((uint8_t *)words)[i]];
+#else
+  typedef int8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
+  sixteen *halves = (sixteen *)words;
+  for (int i = 0; i < 2; i++) halves[i] = __builtin_shuffle(*(const sixteen *)levels, halves[i]);
+#endif
 }
 #endif
 
@@ -187,6 +205,30 @@ TN_UNPACKER(q8_k) {
   TN_FIND_RUN();
   tn_start_run(run, 0, block->scale);
   tn_take_bits(run, block->values + index * 32U, 0, 8, 0);
+}
+
+// ---- Blocks of indices ----
+
+TN_SCALAR void tn_take_iq4(tn_run *run, float scale, const uint8_t *nibbles) {
+  const int8_t levels[] = {TN_IQ4_LEVELS};
+  tn_start_run(run, 0, scale);
+  tn_take_nibbles(run, nibbles);
+  tn_look_up(run->levels, levels);
+}
+
+TN_UNPACKER(iq4_nl) { tn_take_iq4(run, tn_widen_f16(block[index].scale), block[index].nibbles); }
+
+TN_UNPACKER(iq4_xs) {
+  TN_FIND_RUN();
+  int high = block->groups[index / 4] >> index % 4 * 2 & 3, low = block->groups[2 + index / 2] >> index % 2 * 4 & 15;
+  tn_take_iq4(run, tn_widen_f16(block->scale) * (float)(16 * high + low - 32), block->nibbles[index]);
+}
+
+TN_UNPACKER(mxfp4) {
+  const int8_t levels[] = {TN_FP4_LEVELS};
+  tn_start_run(run, 0, tn_mxfp4_scale(block[index].scale));
+  tn_take_nibbles(run, block[index].nibbles);
+  tn_look_up(run->levels, levels);
 }
 
 #undef TN_FIND_RUN

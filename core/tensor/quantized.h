@@ -20,7 +20,10 @@ static inline int64_t tn_elements_of_blocks(tn_block_type type, int64_t bytes) {
 }
 
 static inline bool tn_is_aligned_for_blocks(const tn_tensor *bytes, tn_block_type type) {
-  return !bytes->layout.count || (uintptr_t)tn_data(bytes) % (type == TENSOR_Q8_K ? 4 : 2) == 0;
+  return !bytes->layout.count || (uintptr_t)tn_data(bytes) % (type == TENSOR_Q8_K    ? 4
+                                                              : type == TENSOR_MXFP4 ? 1
+                                                                                     : 2) ==
+                                     0;
 }
 
 // The row-major layout of the bytes that a shape takes. Fails unless its last axis divides into blocks.

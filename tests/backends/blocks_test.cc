@@ -211,7 +211,9 @@ INSTANTIATE_TEST_SUITE_P(Each, Blocks,
                                          Type{TENSOR_Q8_0, 0.0055, 0x26b92a4d}, Type{TENSOR_Q8_1, 0.0055, 0x80aff725},
                                          Type{TENSOR_Q2_K, 0.28, 0x7f74c755}, Type{TENSOR_Q3_K, 0.154, 0xe9438376},
                                          Type{TENSOR_Q4_K, 0.073, 0xdbf072a1}, Type{TENSOR_Q5_K, 0.037, 0x2bb4fd84},
-                                         Type{TENSOR_Q6_K, 0.018, 0x45dffe88}, Type{TENSOR_Q8_K, 0.0072, 0xbf0563fa}),
+                                         Type{TENSOR_Q6_K, 0.018, 0x45dffe88}, Type{TENSOR_Q8_K, 0.0072, 0xbf0563fa},
+                                         Type{TENSOR_IQ4_NL, 0.079, 0xcc534b7d}, Type{TENSOR_IQ4_XS, 0.08, 0x6c688a9c},
+                                         Type{TENSOR_MXFP4, 0.118, 0xe874fc54}),
                          testing::PrintToStringParamName());
 
 using QuantizedProduct = TensorTest;

@@ -17,7 +17,7 @@ GGUF_DTYPES = [*INTEGERS, "float16", "float32", "float64"]
 METADATA_DTYPES = ["bool", *INTEGERS, *(f"u{name}" for name in INTEGERS), "float32", "float64"]
 DTYPES = [*METADATA_DTYPES, "float16", "bfloat16", "complex64"]
 # The gguf package has no dequantizer for Q8_1 and Q8_K.
-BLOCKS = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k"]
+BLOCKS = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"]
 
 
 def described(tensors: dict[str, Any]) -> dict[str, Any]:
@@ -38,6 +38,13 @@ def test_safetensors_crosses_both_ways(tmp_path: Path) -> None:
         tn.save(dict(sorted(given.items())), path, metadata=metadata)
         assert described(safetensors.torch.load_file(path)) == described(tensors)
         assert safetensors.safe_open(path, "pt").metadata() == metadata
+
+
+@pytest.mark.parametrize("name", ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"])
+def test_every_float_of_8_bits_has_pytorchs_value(name: str) -> None:
+    theirs = torch.arange(256, dtype=torch.uint8).view(getattr(torch, f"float8_{name}"))
+    ours = tn.load_bytes(safetensors.torch.save({"w": theirs}))["w"]
+    assert repr(ours.tolist()) == repr(theirs.float().tolist())
 
 
 def test_a_sharded_model_crosses_both_ways(tmp_path: Path) -> None:

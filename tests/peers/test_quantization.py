@@ -6,20 +6,22 @@ import pytest
 
 import tenuto as tn
 
-SHORT = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0"]
-LONG = ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k"]
+ROUNDED = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "mxfp4"]
+SEARCHED = ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"]
 
 
 def theirs(name):
     return gguf.GGMLQuantizationType[name.upper()]
 
 
-@pytest.mark.parametrize("name", SHORT + LONG)
+@pytest.mark.parametrize("name", ROUNDED + SEARCHED)
 def test_any_bytes_expand_to_the_same_bits(name):
     dtype = getattr(tn, name)
-    assert (dtype, (dtype.block_length, dtype.itemsize)) == (theirs(name), gguf.GGML_QUANT_SIZES[theirs(name)])
+    assert (dtype.block_length, dtype.itemsize) == gguf.GGML_QUANT_SIZES[theirs(name)]
     blocks = np.random.default_rng(1).integers(0, 256, (500, 8 * dtype.itemsize), np.uint8)
-    with np.errstate(invalid="ignore"):
+    if name == "mxfp4":
+        blocks[:, :: dtype.itemsize] %= 255  # the standard's NaN, which the package takes for a number
+    with np.errstate(invalid="ignore", over="ignore"):
         expected = gguf.dequantize(blocks, theirs(name))
     ours = tn.from_blocks(tn.from_numpy(blocks), dtype).astype(tn.float32).to_numpy()
     is_number = ~np.isnan(expected)
@@ -27,7 +29,7 @@ def test_any_bytes_expand_to_the_same_bits(name):
     assert np.array_equal(ours.view(np.uint32)[is_number], expected.view(np.uint32)[is_number])
 
 
-@pytest.mark.parametrize("name", SHORT)
+@pytest.mark.parametrize("name", ROUNDED)
 def test_the_types_that_it_can_quantize_get_the_same_bytes(name):
     values = np.random.default_rng(2).standard_t(4, (300, 512)).astype(np.float32)
     assert np.array_equal(

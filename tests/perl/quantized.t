@@ -42,7 +42,7 @@ subtest 'Storable keeps the blocks' => sub {
 
 subtest "Lugh's types" => sub {
     is join( q{ }, map { type_name($_) } all_types ),
-        'f32 f16 q4_0 q4_1 q5_0 q5_1 q8_0 q8_1 q2_K q3_K q4_K q5_K q6_K q8_K bf16';
+        'f32 f16 q4_0 q4_1 q5_0 q5_1 q8_0 q8_1 q2_K q3_K q4_K q5_K q6_K q8_K iq4_nl iq4_xs bf16 mxfp4';
     is_deeply [ type_from_name('Q4_K'), dtype_of(Q4_K), row_size( Q4_K, 512 ), is_quantized(F16) ],
         [ 12, 'q4_k', 288, 0 ];
     croaks sub { type_from_name('Q4_K_M') }, 'type_from_name: Q4_K_M is a recipe for a whole file';

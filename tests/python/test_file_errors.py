@@ -35,7 +35,7 @@ def test_a_file_that_is_cut_anywhere_is_refused(data, tmp_path):
 
 
 def test_metadata_can_be_read_beside_a_tensor_that_cannot(tmp_path):
-    (tmp_path / "a").write_bytes(gguf([key(b"k", "IB", 0, 2)], [info(kind=20)]))
+    (tmp_path / "a").write_bytes(gguf([key(b"k", "IB", 0, 2)], [info(kind=21)]))
     assert tn.load_metadata(tmp_path / "a") == {"k": 2}
 
 

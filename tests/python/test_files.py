@@ -78,6 +78,7 @@ def test_a_file_may_be_empty(suffix, tmp_path):
 def test_gguf_keeps_every_block_type(alignment, tmp_path):
     x, path = tn.tensor(sample("float32", (4, 512))), tmp_path / "a.gguf"
     names = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q8_1", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k"]
+    names += ["iq4_nl", "iq4_xs", "mxfp4"]
     tensors = {"odd": tn.ones(1, dtype="int8")}
     for name in names:
         blocks = x.astype(name)

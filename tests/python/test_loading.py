@@ -138,14 +138,34 @@ def made_of(data):
     return lambda path: path.write_bytes(data)
 
 
-FP8 = safetensors({"odd": entry(dtype="F8_E4M3", shape=[2, 4]), "w": entry(data_offsets=[8, 16])}, bytes(16))
+@pytest.mark.parametrize(
+    ("dtype", "expected"),
+    [
+        ("F8_E4M3", [0, 2**-9, 2, 384, np.nan, -0.0, -448]),
+        ("F8_E5M2", [0, 2**-16, 2, np.inf, np.nan, -0.0, np.nan]),
+        ("F8_E4M3FNUZ", [0, 2**-10, 1, 192, 240, np.nan, -224]),
+        ("F8_E5M2FNUZ", [0, 2**-17, 1, 32768, 57344, np.nan, -49152]),
+        ("F8_E8M0", [2**-127, 2**-126, 2**-63, 2**-3, 1, 2, 2.0**127]),
+    ],
+)
+@pytest.mark.parametrize("mmap", [False, True])
+def test_floats_of_8_bits_are_widened(dtype, expected, mmap, tmp_path):
+    data = bytes([0, 1, 64, 124, 127, 128, 254]) * 50_000
+    header = {"w": entry(dtype=dtype, shape=[50_000, 7], data_offsets=[0, len(data)])}
+    (path := tmp_path / "a.safetensors").write_bytes(safetensors(header, data))
+    w = tn.load(path, mmap=mmap)["w"]
+    assert w.dtype == tn.list_tensors(path)["w"].dtype == tn.bfloat16
+    np.testing.assert_array_equal(w.astype(tn.float32).to_numpy(), np.broadcast_to(expected, w.shape))
+
+
+FP6 = safetensors({"odd": entry(dtype="F6_E2M3", shape=[2, 4]), "w": entry(data_offsets=[8, 16])}, bytes(16))
 
 
 @pytest.mark.parametrize(
     ("write", "dtype", "shape"),
     [
-        (made_of(FP8), "F8_E4M3", (2, 4)),
-        (made_of(gguf(tensors=[info(b"odd", (32, 1), 39), info(offset=32)])), "mxfp4", (1, 32)),
+        (made_of(FP6), "F6_E2M3", (2, 4)),
+        (made_of(gguf(tensors=[info(b"odd", (32, 1), 40), info(offset=32)])), "nvfp4", (1, 32)),
         (numpys(np.array(["cat", "dog"])), "<U3", (2,)),
         (numpys(np.array([{}, None, 1])), "|O", (3,)),
         (numpys(np.zeros((1, 2), "M8[s]")), "<M8[s]", (1, 2)),

@@ -11,6 +11,7 @@ typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t integers __attribute__((vector_size(VECTOR_BYTES)));
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t eight_halves __attribute__((vector_size(16)));
+typedef int8_t sixteen_levels __attribute__((vector_size(16)));
 typedef uint32_t any_word __attribute__((aligned(1)));
 typedef VECTOR_OF(float, VECTOR_BYTES) unaligned_floats;
 
@@ -29,6 +30,7 @@ typedef struct {
 //   zip_words(a, b, is_high)      interleaves the low or high halves of each 16 bytes, by 4 bytes
 //   zip_pairs(a, b, is_high)      and by 8
 //   widen_f16(halves)             the first LANES float16
+//   look_up(levels, indices)      for each byte, that one of 16 levels
 //   add_products(is_wide, sums, weights, activations, step)      with the word at `step`, in every lane
 //   whole_sums(is_wide, sums)     as one integer to a lane
 
@@ -60,6 +62,10 @@ INLINE floats widen_f16(const eight_halves *halves) {
   return (floats)_mm512_cvtph_ps(_mm256_set_m128i((__m128i)halves[1], (__m128i)halves[0]));
 }
 
+INLINE words look_up(sixteen_levels levels, words indices) {
+  return (words)_mm512_shuffle_epi8(_mm512_broadcast_i32x4((__m128i)levels), (native)indices);
+}
+
 #elif VECTOR_BYTES == 32
 #define X86(name) _mm256_##name
 typedef __m256i native;
@@ -72,6 +78,10 @@ INLINE words sixteen_bytes(rows from, int row) {
 
 INLINE floats widen_f16(const eight_halves *halves) { return (floats)_mm256_cvtph_ps((__m128i)*halves); }
 
+INLINE words look_up(sixteen_levels levels, words indices) {
+  return (words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256((__m128i)levels), (native)indices);
+}
+
 #else
 #define X86(name) _mm_##name
 typedef __m128i native;
@@ -82,6 +92,12 @@ INLINE floats widen_f16(const eight_halves *halves) {
   floats wide;
   for (int lane = 0; lane < LANES; lane++) wide[lane] = tn_widen_f16((*halves)[lane]);
   return wide;
+}
+
+INLINE words look_up(sixteen_levels levels, words indices) {
+  sixteen_levels found = (sixteen_levels)indices;
+  for (int i = 0; i < 16; i++) found[i] = levels[found[i]];
+  return (words)found;
 }
 #endif
 
@@ -132,6 +148,8 @@ INLINE words zip_pairs(words a, words b, bool is_high) {
 INLINE floats widen_f16(const eight_halves *halves) {
   return vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(*halves)));
 }
+
+INLINE words look_up(sixteen_levels levels, words indices) { return (words)vqtbl1q_s8(levels, (uint8x16_t)indices); }
 
 INLINE words add_products(bool is_wide, words sums, words weights, const int32_t *activations, int step) {
   (void)is_wide;

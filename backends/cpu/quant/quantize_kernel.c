@@ -1,9 +1,10 @@
-// Packs the levels and scales that quantize_fits.inc chooses into the blocks of core/quant/formats.h.
+// Packs the levels and scales that the included files choose into the blocks of core/quant/formats.h.
 #include "backends/cpu/quant/blocks_kernel.h"
 #include "backends/cpu/runtime/isa.h"
-#include "core/quant/formats.h"
+#include "core/quant/unpacking.h"
 
 #include "backends/cpu/quant/quantize_fits.inc"
+#include "backends/cpu/quant/quantize_indices.inc"
 
 // Byte i gets `bits` bits, from bit `shift` up, of the levels i, i + count, i + 2 * count and so on, until it is full.
 INLINE void pack(uint8_t *restrict bytes, ptrdiff_t count, const uint8_t *restrict levels, int bits, int shift) {
@@ -146,10 +147,45 @@ static void quantize_q8_k(tn_q8_k *block, const float *x) {
   for (ptrdiff_t part = 0; part < 16; part++) block->sums[part] = (int16_t)sum_of(block->values + 16 * part, 16);
 }
 
+// ---- Blocks of indices ----
+
+static void pack_iq4(uint8_t *nibbles, const float *x, float scale) {
+  uint8_t indices[SHORT];
+  find_iq4_indices(indices, x, scale);
+  pack(nibbles, 16, indices, 4, 0);
+}
+
+static void quantize_iq4_nl(tn_iq4_nl *block, const float *x) {
+  block->scale = half_or_nan(search_iq4_scale(x));
+  pack_iq4(block->nibbles, x, tn_widen_f16(block->scale));
+}
+
+static void quantize_iq4_xs(tn_iq4_xs *block, const float *x) {
+  enum { GROUPS = LONG / SHORT };
+  float scales[GROUPS];
+  for (ptrdiff_t group = 0; group < GROUPS; group++) scales[group] = search_iq4_scale(x + group * SHORT);
+  float inverse = round_common_scale(&block->scale, peak_of(scales, GROUPS), -32);
+  uint64_t bits = 0;
+  for (ptrdiff_t group = 0; group < GROUPS; group++) {
+    float scale = nearest_within(scales[group] * inverse, -32, 31);
+    uint64_t stored = (uint64_t)(scale + 32);
+    bits |= stored >> 4 << 2 * group | (stored & 15) << (16 + 4 * group);
+    pack_iq4(block->nibbles[group], x + group * SHORT, scale * tn_widen_f16(block->scale));
+  }
+  memcpy(block->groups, &bits, sizeof block->groups);
+}
+
+static void quantize_mxfp4(tn_mxfp4 *block, const float *x) {
+  uint8_t indices[SHORT];
+  block->scale = round_to_fp4(indices, x);
+  pack(block->nibbles, 16, indices, 4, 0);
+}
+
 // ---- The kernels ----
 
-// Only the scale of Q8_K has the range of a float32. The others can hold less than this, whose square is still finite.
-#define LIMIT(constant) ((constant) == TENSOR_Q8_K ? 3.4e38F : 1e10F)
+// Only the scales of Q8_K and MXFP4 have the range of a float32. The others can hold less than this, whose square is
+// still finite.
+#define LIMIT(constant) ((constant) == TENSOR_Q8_K || (constant) == TENSOR_MXFP4 ? 3.4e38F : 1e10F)
 
 // Returns whether they all were.
 static bool make_finite(float *restrict to, const float *restrict from, int count, float limit) {
@@ -161,15 +197,15 @@ static bool make_finite(float *restrict to, const float *restrict from, int coun
   return !others;
 }
 
-#define DEFINE_KERNEL(type, constant, length, bytes)                                                  \
-  static void quantize_all_##type(void *blocks, const void *values, int64_t count) {                  \
-    for (int64_t i = 0; i < count; i++) {                                                             \
-      float x[length];                                                                                \
-      tn_##type *block = (tn_##type *)blocks + i;                                                     \
-      bool is_finite = make_finite(x, (const float *)values + i * (length), length, LIMIT(constant)); \
-      quantize_##type(block, x);                                                                      \
-      if (!is_finite) block->scale = _Generic(block->scale, float: NAN, default: HALF_NAN);           \
-    }                                                                                                 \
+#define DEFINE_KERNEL(type, constant, length, bytes)                                                               \
+  static void quantize_all_##type(void *blocks, const void *values, int64_t count) {                               \
+    for (int64_t i = 0; i < count; i++) {                                                                          \
+      float x[length];                                                                                             \
+      tn_##type *block = (tn_##type *)blocks + i;                                                                  \
+      bool is_finite = make_finite(x, (const float *)values + i * (length), length, LIMIT(constant));              \
+      quantize_##type(block, x);                                                                                   \
+      if (!is_finite) block->scale = _Generic(block->scale, float: NAN, uint8_t: TN_MXFP4_NAN, default: HALF_NAN); \
+    }                                                                                                              \
   }
 TN_EACH_BLOCK_TYPE(DEFINE_KERNEL)
 

@@ -19,6 +19,9 @@
 #define FORM_q5_k FORM_q5_1
 #define FORM_q6_k 6, 32, 2, false
 #define FORM_q8_k FORM_q8_0
+#define FORM_iq4_nl FORM_q8_0
+#define FORM_iq4_xs FORM_q8_0
+#define FORM_mxfp4 FORM_q5_0
 #define FORM(name) ((form){FORM_##name})
 
 enum { EACH_BYTE = 0x01010101, BLOCK_GROUPS = 8 };
@@ -193,6 +196,40 @@ INLINE void unpack_q6_k(consumer *to, rows block) {
       deliver(FORM(q6_k), to, bytes, scales, NULL);
     }
   }
+}
+
+// ---- Blocks of indices ----
+
+// The levels have the form's bias.
+INLINE void deliver_levels(const form kind, consumer *to, rows block, size_t offset, sixteen_levels levels,
+                           floats scale) {
+  words nibbles[4], bytes[GROUP_WORDS];
+  read_words(nibbles, block, offset, 16);
+  EACH_WORD bytes[word] = look_up(levels, bits_of(nibbles[word % 4], word / 4 * 4, 4, 0));
+  deliver(kind, to, bytes, &scale, NULL);
+}
+
+#define IQ4_LEVELS ((sixteen_levels){TN_IQ4_LEVELS} ^ (int8_t)BYTE_BIAS)
+
+INLINE void unpack_iq4_nl(consumer *to, rows block) {
+  deliver_levels(FORM(iq4_nl), to, block, offsetof(tn_iq4_nl, nibbles), IQ4_LEVELS, F16(tn_iq4_nl, scale));
+}
+
+INLINE void unpack_iq4_xs(consumer *to, rows block) {
+  words highs = read_word(block, offsetof(tn_iq4_xs, groups)), lows = read_word(block, offsetof(tn_iq4_xs, groups) + 2);
+  floats scale = F16(tn_iq4_xs, scale);
+  for (size_t group = 0; group < BLOCK_GROUPS; group++, highs >>= 2, lows >>= 4) {
+    floats own = scale * to_floats((integers)((highs & 3) << 4 | (lows & 15)) - 32);
+    deliver_levels(FORM(iq4_xs), to, block, offsetof(tn_iq4_xs, nibbles) + 16 * group, IQ4_LEVELS, own);
+  }
+}
+
+INLINE void unpack_mxfp4(consumer *to, rows block) {
+  // With the exponent in its place, 0 is no power of two and 255 is an infinity.
+  words exponent = read_word(block, offsetof(tn_mxfp4, scale)) & 255;
+  floats twice = (floats)(exponent << 23 | (words)((exponent == 0) | (exponent == TN_MXFP4_NAN)) >> 31 << 22);
+  deliver_levels(FORM(mxfp4), to, block, offsetof(tn_mxfp4, nibbles), (sixteen_levels){TN_FP4_LEVELS} + 16,
+                 0.5F * twice);
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 tn_block_format tn_format_at(tn_block_type type, uintptr_t places) {
   places |= (uintptr_t)tn_block_bytes(type);
-  return (tn_block_format){(uint8_t)type, (uint8_t)(places % 16 == 0 ? 16 : places % 4 == 0 ? 4 : 2)};
+  return (tn_block_format){(uint8_t)type, (uint8_t)(places % 16 == 0 ? 16 : places % 4 == 0 ? 4 : 2 - places % 2)};
 }
 
 void tn_print_format(tn_string *source, tn_block_format format) {

@@ -162,7 +162,7 @@ The same for a file that is in a string of bytes. The tensors are copies.
 =head2 list_tensors($path, ordered => 0)
 
 For each tensor a hash of C<dtype>, C<shape> and C<is_loadable>, without reading any values. The dtype of one that cannot
-be loaded is the file's own word, such as C<F8_E4M3>.
+be loaded is the file's own word, such as C<F6_E2M3>.
 
 =head2 load_metadata($path, typed => 0, ordered => 0)
 

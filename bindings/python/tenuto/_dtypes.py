@@ -16,6 +16,9 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "iq4_nl",
+    "iq4_xs",
+    "mxfp4",
     "q2_k",
     "q3_k",
     "q4_0",
@@ -104,6 +107,9 @@ q4_k = _define(native.TENSOR_Q4_K)
 q5_k = _define(native.TENSOR_Q5_K)
 q6_k = _define(native.TENSOR_Q6_K)
 q8_k = _define(native.TENSOR_Q8_K)
+iq4_nl = _define(native.TENSOR_IQ4_NL)
+iq4_xs = _define(native.TENSOR_IQ4_XS)
+mxfp4 = _define(native.TENSOR_MXFP4)
 
 native.set_dtype_constants({dtype: constant for constant, dtype in BY_CONSTANT.items()})
 

@@ -64,7 +64,7 @@ class ListedTensor(tuple["DType | str", tuple[int, ...]]):
 
     @property
     def dtype(self) -> DType | str:
-        """For a tensor that cannot be loaded it is the file's own word, such as "F8_E4M3"."""
+        """For a tensor that cannot be loaded it is the file's own word, such as "F6_E2M3"."""
         return self[0]
 
     @property

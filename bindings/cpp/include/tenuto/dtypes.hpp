@@ -16,6 +16,7 @@ inline constexpr DType complex64{TENSOR_C64}, complex128{TENSOR_C128};
 inline constexpr DType q4_0{TENSOR_Q4_0}, q4_1{TENSOR_Q4_1}, q5_0{TENSOR_Q5_0}, q5_1{TENSOR_Q5_1};
 inline constexpr DType q8_0{TENSOR_Q8_0}, q8_1{TENSOR_Q8_1}, q2_k{TENSOR_Q2_K}, q3_k{TENSOR_Q3_K};
 inline constexpr DType q4_k{TENSOR_Q4_K}, q5_k{TENSOR_Q5_K}, q6_k{TENSOR_Q6_K}, q8_k{TENSOR_Q8_K};
+inline constexpr DType iq4_nl{TENSOR_IQ4_NL}, iq4_xs{TENSOR_IQ4_XS}, mxfp4{TENSOR_MXFP4};
 
 enum class Device : tensor_device_t {};
 inline constexpr Device cpu{TENSOR_CPU};

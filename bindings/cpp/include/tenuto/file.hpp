@@ -49,7 +49,7 @@ struct File {
 /** One of a file's tensors, without its values. */
 struct ListedTensor {
   std::string name;
-  std::string dtype;  // its name; for a tensor that cannot be loaded, the file's own word, such as "F8_E4M3"
+  std::string dtype;  // its name; for a tensor that cannot be loaded, the file's own word, such as "F6_E2M3"
   Shape shape;
   bool is_loadable;
 };

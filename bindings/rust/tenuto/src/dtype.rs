@@ -55,6 +55,9 @@ dtypes! {
     Q5_K = TENSOR_Q5_K, "Blocks of 256 elements of 5 bits.";
     Q6_K = TENSOR_Q6_K, "Blocks of 256 elements of 6 bits.";
     Q8_K = TENSOR_Q8_K, "Blocks of 256 elements of 8 bits.";
+    IQ4_NL = TENSOR_IQ4_NL, "Blocks of 32 elements of 4 bits, whose levels are closer together near zero.";
+    IQ4_XS = TENSOR_IQ4_XS, "Blocks of 256 elements of 4 bits, with the levels of `IQ4_NL`.";
+    MXFP4 = TENSOR_MXFP4, "Blocks of 32 floats of 4 bits, with a power of two for a scale.";
 }
 
 impl DType {

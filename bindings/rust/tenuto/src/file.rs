@@ -40,7 +40,7 @@ pub struct File {
 pub struct ListedTensor {
     /// Its name in the file.
     pub name: String,
-    /// The name of its dtype. If it cannot be loaded, that is the file's own word, such as `F8_E4M3`.
+    /// The name of its dtype. If it cannot be loaded, that is the file's own word, such as `F6_E2M3`.
     pub dtype: String,
     /// The size of each axis.
     pub shape: Vec<usize>,

@@ -11,7 +11,7 @@ use Tenuto::Native qw(fail);
 
 our $VERSION   = '0.1.0';
 our @EXPORT_OK = qw(
-    F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q8_1 Q2_K Q3_K Q4_K Q5_K Q6_K Q8_K
+    F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q8_1 Q2_K Q3_K Q4_K Q5_K Q6_K Q8_K IQ4_NL IQ4_XS MXFP4
     all_types type_from_name type_name type_size blck_size is_quantized row_size dtype_of type_of
 );
 
@@ -31,6 +31,10 @@ sub Q6_K : prototype() { return 14 }
 sub Q8_K : prototype() { return 15 }
 sub BF16 : prototype() { return 30 }
 
+sub IQ4_NL : prototype() { return 20 }
+sub IQ4_XS : prototype() { return 23 }
+sub MXFP4 : prototype()  { return 39 }
+
 my %NAMES = map { __PACKAGE__->can($_)->() => lc($_) =~ tr/k/K/r } grep { /\A[[:upper:]]/ } @EXPORT_OK;
 
 sub _name ( $function, $id ) {
@@ -38,7 +42,7 @@ sub _name ( $function, $id ) {
     return $NAMES{$id} // fail( $function, "no type has the id $id" );
 }
 
-sub dtype_of ( $id, $function = 'dtype_of' ) { return lc( _name( $function, $id ) ) =~ s/f/float/r }
+sub dtype_of ( $id, $function = 'dtype_of' ) { return lc( _name( $function, $id ) ) =~ s/f(?=\d)/float/r }
 
 sub all_types () {
     my @ids = sort { $a <=> $b } keys %NAMES;
@@ -87,7 +91,7 @@ The ids 0, 1 and 30.
 
 The ids of the types whose blocks have 32 elements.
 
-=head2 Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, Q8_K
+=head2 Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, Q8_K, IQ4_NL, IQ4_XS, MXFP4
 
 Likewise with 256. Q4_K_S, Q4_K_M, Q5_K_S and Q5_K_M are not types, but recipes for whole files, which mix these.
 
