@@ -49,6 +49,8 @@ typedef enum {
   TN_FUSED_FIR,
   TN_FUSED_MOMENT,
   TN_FUSED_STAGES,
+  TN_FUSED_RECURRENCE,
+  TN_FUSED_RECURRENCE_GRADIENTS,
   TN_FUSED_COUNT,
 } tn_fused_id;
 
@@ -95,6 +97,8 @@ static inline const char *tn_fused_name(tn_fused_id id) {
       [TN_FUSED_FIR] = "fir",
       [TN_FUSED_MOMENT] = "moment",
       [TN_FUSED_STAGES] = "stages",
+      [TN_FUSED_RECURRENCE] = "recurrence",
+      [TN_FUSED_RECURRENCE_GRADIENTS] = "recurrence_gradients",
   };
   return names[id];
 }
