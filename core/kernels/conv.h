@@ -7,6 +7,12 @@
 // TN_FUSED_CONV_WEIGHT_GRADIENT  takes x and dy to dw, the sum of x dy over samples and windows.
 //
 // The first two may have a third input, a bias [group, filter] or [group, channel] to add to what they give.
+//
+// TN_FUSED_CONV_LAYER, which a graph makes, is the first with the steps that follow it in a network:
+//
+//   y = clip((sum + bias - mean) scale / sqrt(std^2 + eps) + shift + residual, lowest, highest)
+//
+// It leaves out the steps whose inputs are absent, and rounds to y's dtype only at the end. A NaN is not clipped.
 #ifndef TENUTO_CORE_KERNELS_CONV_H
 #define TENUTO_CORE_KERNELS_CONV_H
 
@@ -24,6 +30,23 @@ typedef struct {
   tn_sliding axes[TN_SPATIAL_AXES];
   int64_t allows_tf32;  // which a graph reads afresh
 } tn_conv_settings;
+
+// The residual has y's shape and dtype. The other optional inputs are [group, filter], of any real dtype.
+enum {
+  TN_LAYER_X,
+  TN_LAYER_W,
+  TN_LAYER_BIAS,
+  TN_LAYER_MEAN,
+  TN_LAYER_STD,
+  TN_LAYER_SCALE,
+  TN_LAYER_SHIFT,
+  TN_LAYER_RESIDUAL,
+};
+
+typedef struct {
+  tn_conv_settings conv;
+  double eps, lowest, highest;
+} tn_conv_layer_settings;
 
 static inline bool tn_is_convolution(tn_fused_id id) {
   return id == TN_FUSED_CONV || id == TN_FUSED_CONV_INPUT_GRADIENT || id == TN_FUSED_CONV_WEIGHT_GRADIENT;
