@@ -32,7 +32,7 @@ def list_names(argument: Argument) -> tuple[str, str]:
     """Of the two parameters that stand for a list."""
     if argument.type == "Axes" and argument.name in ("axis", "axes"):
         return "axes", "axis_count"
-    return USUAL_LISTS.get(argument.type, (argument.name, f"{argument.name.removesuffix('s')}_count"))
+    return USUAL_LISTS.get(argument.type, (argument.name, f"{argument.name.removesuffix('s') or argument.name}_count"))
 
 
 def parameters(argument: Argument, is_written: bool = False) -> list[str]:

@@ -50,7 +50,7 @@ build() {
   mkdir -p "$folder/$1".{corpus,seeds}
   if [[ " ${readers[*]} " == *" $1 "* ]]; then
     # The readers use no operation, so they need only the layers below those.
-    compile core/{base/*,tensor/*,files/{*_read,dictionary,faults,fetching,file,input,json,reading,region}}.c
+    compile core/{base/*,tensor/*,files/{*_read,dictionary,faults,fetching,file,fp8,input,json,reading,region}}.c
     "$clang" "${flags[@]}" "-DREADER=tn_read_$1" tests/fuzz/reader.c "${objects[@]}" "$tools"/lib/lib{json-c,z}.a -o "$folder/$1"
     "$tools/bin/python" -B tests/python/file_samples.py "$folder/$1.seeds"
     options=(-max_len=4096 -malloc_limit_mb=16) # no input of 4 KB justifies more, even compressed
@@ -58,7 +58,7 @@ build() {
   fi
   if [[ $1 == tokenizer ]]; then
     # It reaches the operations only to make and read a tensor, which the target does without.
-    compile core/{base/*,tensor/*,models/*,models/tokenizer/*,files/{*_read,dictionary,faults,fetching,file,input,json,reading,recognising,region}}.c \
+    compile core/{base/*,tensor/*,models/*,models/tokenizer/*,files/{*_read,dictionary,faults,fetching,file,fp8,input,json,reading,recognising,region}}.c \
       core/dispatch/temporaries.c bazel-bin/core/models/tokenizer/unicode_tables.c tests/fuzz/tokenizer.c
     "$clang" "${sanitizers[@]}" "${objects[@]}" "$tools"/lib/lib{json-c,z}.a "$pcre2/lib/libpcre2-8.a" -o "$folder/$1"
     "$tools/bin/python" -B -m tests.support.vocabularies "$folder/$1.seeds"

@@ -281,7 +281,7 @@ def typemap(argument: Argument) -> str | None:
     """The macro of typemaps.i for an argument whose C type does not say what it is."""
     name = argument.name
     if argument.type in ("Ints", "Tensors"):
-        return f"PY_{argument.type.upper()}({name}, {name.removesuffix('s')}_count)"
+        return f"PY_{argument.type.upper()}({name}, {name.removesuffix('s') or name}_count)"
     if argument.type == "Tensor" and argument.default == "None":
         return f"PY_OPTIONAL({name})"
     return f"PY_BOUND({name})" if argument.type == "Bound" else None

@@ -23,12 +23,12 @@ typedef struct {
   bool is_missed;     // the first run used it, and the second has not yet
 } outsider;
 
-// A tensor that could change unseen: through an address that was given out, or because the first run did not know it.
+// A tensor as a run first met it, without its history.
 typedef struct {
-  tn_tensor *tensor;  // without its history
+  tn_tensor *tensor;
   uint64_t version;
-  tn_saved *snapshot;  // NULL for the second kind
-} suspect;
+  tn_saved *snapshot;  // taken by the first run, in case it is written through an address that was given out
+} sighting;
 
 typedef enum { FIRST_RUN, WAITING, SECOND_RUN, DONE, FAILED } stage;
 
@@ -44,8 +44,9 @@ typedef struct tn_recomputation {
   bool lacks_a_draw;
   int32_t entry_count;
   tn_map storages;  // to the number of their outsider from 1 or, for one that the function made, to MADE_INSIDE
-  tn_map suspect_ids;
-  tn_vector outsiders, suspects, twins, stand_ins;
+  tn_map sighted_ids;
+  tn_vector snapshots, strangers;  // of sighting: by the first run, and by the second alone
+  tn_vector outsiders, twins, stand_ins;
   tn_vector draws;
   size_t repeated_draws;
   tn_tensor *random_state;  // in a graph, whose draws have no counters until it runs
@@ -77,6 +78,15 @@ static tn_entry **twins_of(const recomputation *self) { return self->twins.items
 
 // ---- Letting go ----
 
+static void forget_sightings(tn_vector *list) {
+  sighting *items = list->items;
+  for (size_t i = 0; i < list->count; i++) {
+    tn_free_snapshot(items[i].snapshot);
+    tn_release(items[i].tensor);
+  }
+  tn_vector_free(list, sizeof *items);
+}
+
 // Of all that only a second run needs.
 static void forget_function(recomputation *self) {
   for (size_t i = 0; i < self->outsiders.count; i++) {
@@ -84,13 +94,9 @@ static void forget_function(recomputation *self) {
     tn_release(outsider_at(self, i)->before);
   }
   for (size_t i = 0; i < self->stand_ins.count; i++) tn_release(((tn_tensor **)self->stand_ins.items)[i]);
-  suspect *suspects = self->suspects.items;
-  for (size_t i = 0; i < self->suspects.count; i++) {
-    tn_free_snapshot(suspects[i].snapshot);
-    tn_release(suspects[i].tensor);
-  }
-  tn_vector_free(&self->suspects, sizeof *suspects);
-  tn_map_free(&self->suspect_ids);
+  forget_sightings(&self->snapshots);
+  forget_sightings(&self->strangers);
+  tn_map_free(&self->sighted_ids);
   tn_vector_free(&self->outsiders, sizeof(outsider));
   tn_vector_free(&self->stand_ins, sizeof(tn_tensor *));
   tn_vector_free(&self->draws, sizeof(tn_random_state));
@@ -122,31 +128,28 @@ static tn_tensor *copy_of_storage(tn_tensor *tensor) {
   return copy;
 }
 
-static tensor_status add_suspect(recomputation *self, tn_tensor *tensor) {
-  void **seen = tn_map_place(&self->suspect_ids, (uintptr_t)tensor->id);
+static tensor_status add_sighting(recomputation *self, tn_tensor *tensor) {
+  void **seen = tn_map_place(&self->sighted_ids, (uintptr_t)tensor->id);
   if (!seen || *seen) return seen ? TENSOR_OK : TENSOR_ERROR_MEMORY;
   *seen = self;
-  suspect made = {tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL};
-  bool is_ready = made.tensor && (self->stage == SECOND_RUN || (made.snapshot = tn_snapshot(tensor)));
-  suspect *added = is_ready ? tn_vector_push(&self->suspects, sizeof *added) : NULL;
+  sighting made = {tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL};
+  bool is_stranger = self->stage == SECOND_RUN;
+  bool is_ready = made.tensor && (is_stranger || (made.snapshot = tn_snapshot(tensor)));
+  sighting *added = is_ready ? tn_vector_push(is_stranger ? &self->strangers : &self->snapshots, sizeof *added) : NULL;
   if (added) return *added = made, TENSOR_OK;
   tn_free_snapshot(made.snapshot);
   tn_release(made.tensor);
   return TENSOR_ERROR_MEMORY;
 }
 
-static outsider *outsider_for(const recomputation *self, const tn_tensor *tensor) {
-  intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
-  return number > 0 ? outsider_at(self, (size_t)number - 1) : NULL;
-}
-
 static tensor_status watch(recomputation *self, tn_tensor *tensor) {
-  if (tensor->id < self->first_id) TN_TRY(add_suspect(self, tensor));
-  if (tn_map_find(&self->storages, (uintptr_t)tensor->storage)) return TENSOR_OK;
+  if (tensor->id < self->first_id) TN_TRY(add_sighting(self, tensor));
   void **number = tn_map_place(&self->storages, (uintptr_t)tensor->storage);
+  if (number && (intptr_t)*number > 0) outsider_at(self, (size_t)*number - 1)->is_missed = true;
+  if (number && *number) return TENSOR_OK;
   outsider *added = number ? tn_vector_push(&self->outsiders, sizeof *added) : NULL;
   if (!added) return TENSOR_ERROR_MEMORY;
-  *added = (outsider){tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL, false};
+  *added = (outsider){tn_tensor_detach(tensor), tn_storage_version(tensor->storage), NULL, true};
   if (!added->tensor) return self->outsiders.count--, TENSOR_ERROR_MEMORY;
   *number = (void *)self->outsiders.count;  // NOLINT(performance-no-int-to-ptr)
   const tn_memory *memory = &tensor->storage->memory;
@@ -174,9 +177,9 @@ static tensor_status check_stranger(const recomputation *self, tn_tensor *tensor
 static tn_tensor *as_it_was(recomputation *self, tn_tensor *tensor) {
   intptr_t number = (intptr_t)tn_map_find(&self->storages, (uintptr_t)tensor->storage);
   if (!number && check_stranger(self, tensor) != TENSOR_OK) return NULL;
-  outsider *known = outsider_for(self, tensor);
+  outsider *known = number > 0 ? outsider_at(self, (size_t)number - 1) : NULL;
   if (known) known->is_missed = false;
-  if (!known && tensor->id < self->second_id && add_suspect(self, tensor) != TENSOR_OK) return NULL;
+  if (!known && tensor->id < self->second_id && add_sighting(self, tensor) != TENSOR_OK) return NULL;
   tn_tensor *before = known ? known->before : NULL;
   if (!before) return tensor;
   tn_tensor **held = tn_vector_push(&self->stand_ins, sizeof(tn_tensor *));
@@ -189,10 +192,7 @@ static tn_tensor *operand_for(recomputation *self, tn_tensor *tensor) {
   if (!in_this_graph(self) || tensor->is_number || !tensor->layout.count) return tensor;
   if (self->stage == SECOND_RUN) return as_it_was(self, tensor);
   tensor = operand_for(self->outer, tensor);
-  if (!tensor || watch(self, tensor) != TENSOR_OK) return NULL;
-  outsider *known = outsider_for(self, tensor);
-  if (known) known->is_missed = true;
-  return tensor;
+  return tensor && watch(self, tensor) == TENSOR_OK ? tensor : NULL;
 }
 
 tn_tensor *tn_recomputation_operand(tn_tensor *tensor) { return operand_for(running, tensor); }
@@ -283,7 +283,7 @@ static tensor_status refuse_write(const tn_tensor *tensor) {
                  tn_describe(tensor).text);
 }
 
-static tensor_status check_suspect(const suspect *each) {
+static tensor_status check_snapshot(const sighting *each) {
   tn_tensor *copy = tn_snapshot_copy(each->snapshot);
   if (!copy || each->version != tn_storage_version(each->tensor->storage)) return TENSOR_OK;
   size_t watermark = tn_temporaries_watermark();
@@ -302,7 +302,7 @@ static tensor_status check_outsiders(const recomputation *self) {
     const outsider *each = outsider_at(self, i);
     if (!each->before && has_changed(each)) return refuse_write(each->tensor);
   }
-  for (size_t i = 0; i < self->suspects.count; i++) TN_TRY(check_suspect((suspect *)self->suspects.items + i));
+  for (size_t i = 0; i < self->snapshots.count; i++) TN_TRY(check_snapshot((sighting *)self->snapshots.items + i));
   return TENSOR_OK;
 }
 
@@ -390,11 +390,10 @@ static tensor_status run_second(recomputation *self) {
 // The second run has to write where the first did and nowhere else, and take no new tensor in place of an old one.
 static tensor_status check_second_run(const recomputation *self) {
   const tn_tensor *stranger = NULL;
-  const suspect *suspects = self->suspects.items;
-  for (size_t i = 0; i < self->suspects.count; i++) {
-    if (suspects[i].snapshot) continue;
-    stranger = suspects[i].tensor;
-    if (suspects[i].version != tn_storage_version(stranger->storage)) return differs();
+  for (size_t i = 0; i < self->strangers.count; i++) {
+    const sighting *each = (sighting *)self->strangers.items + i;
+    stranger = each->tensor;
+    if (each->version != tn_storage_version(stranger->storage)) return differs();
   }
   for (size_t i = 0; i < self->outsiders.count; i++) {
     const outsider *each = outsider_at(self, i);

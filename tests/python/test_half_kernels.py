@@ -1,10 +1,9 @@
 """Fused kernels take half floats and strides a tile at a time: in little memory, and with one rounding."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from peak_memory import measured
 
 import tenuto as tn
 
@@ -28,9 +27,6 @@ OPERATIONS = {
 MEASURE = """
 import tenuto as tn
 
-def peak():
-    return 1024 * int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
-
 tn.set_num_threads(2)
 x, channels, across = (tn.ones(shape, dtype="float16").requires_grad_() for shape in ((8, 16, 256, 512), 16, 512))
 before = peak()
@@ -43,8 +39,7 @@ print(forward / x.nbytes, (peak() - before - y.nbytes) / x.nbytes - 1)
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_half_floats_take_their_result_and_little_more(name):
-    printed = subprocess.check_output([sys.executable, "-c", MEASURE.format(OPERATIONS[name])], text=True)
-    assert max(map(float, printed.split())) < 0.4  # of the input's bytes. A copy in float32 would be 2.
+    assert max(measured(MEASURE.format(OPERATIONS[name]))) < 0.4  # of the input's bytes. A copy in float32 would be 2.
 
 
 LAYOUTS = {

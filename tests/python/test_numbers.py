@@ -1,11 +1,10 @@
 """Calls that could give a wrong number silently, and have to give the right one or an error."""
 
 import operator
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from peak_memory import measured
 
 import tenuto as tn
 from tenuto import nn
@@ -135,16 +134,14 @@ def test_a_list_gets_a_dtype_that_narrows_nothing(data, dtype):
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint32", "float16", "bfloat16", "float32"])
 def test_the_top_few_need_little_memory(dtype):
-    code = f"""if True:
+    code = f"""
         import tenuto as tn
-        def peak():
-            return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) * 1024
         x = tn.ones(1 << 23, dtype="{dtype}")
         before = peak()
         x.topk(5)
         print((peak() - before) / x.nbytes)
     """
-    assert float(subprocess.check_output([sys.executable, "-c", code])) < 0.5
+    assert measured(code)[0] < 0.5
 
 
 @pytest.mark.parametrize(("name", "layer"), [("softmax", nn.Softmax), ("log_softmax", nn.LogSoftmax)])

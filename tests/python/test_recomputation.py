@@ -1,10 +1,9 @@
 import gc
-import subprocess
-import sys
 import weakref
 
 import numpy as np
 import pytest
+from peak_memory import measured
 
 import tenuto as tn
 from tenuto.utils.checkpoint import checkpoint, checkpoint_sequential
@@ -174,7 +173,6 @@ def test_twelve_blocks_take_a_third_of_the_memory():
 import sys, tenuto as tn
 from tenuto.utils.checkpoint import checkpoint
 nn = tn.nn
-peak = lambda: int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 blocks = [nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64)) for _ in range(12)]
 x = tn.randn(8192, 64)
 before = peak()
@@ -183,5 +181,5 @@ for block in blocks:
 x.sum().backward()
 print(peak() - before)
 """
-    peaks = [int(subprocess.check_output([sys.executable, "-c", code, mode])) for mode in ("on", "off")]
+    peaks = [measured(code, mode)[0] for mode in ("on", "off")]
     assert peaks[0] < peaks[1] / 3

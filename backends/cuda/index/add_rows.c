@@ -73,7 +73,8 @@ static tensor_status run(tn_gpu *gpu, const tn_fused_call *call) {
   char *keys = tn_take_block(gpu, bytes);
   if (!keys) return tn_failure();
 
-  tn_words arguments = {0};
+  tn_words arguments;
+  arguments.count = 0;
   add_matrix(&arguments, table);
   add_matrix(&arguments, values);
   tn_add_address(&arguments, tn_data(positions));

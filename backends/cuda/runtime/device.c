@@ -41,11 +41,6 @@ static tensor_status find_devices(void) {
 
 int32_t tn_gpu_count(void) { return find_devices() == TENSOR_OK ? count : 0; }
 
-static void pop_context(void) {
-  CUcontext popped;
-  tn_nvidia.cuCtxPopCurrent(&popped);
-}
-
 static tensor_status start(tn_gpu *gpu, int ordinal) {
   CUdevice device;
   int major, minor;
@@ -65,7 +60,7 @@ static tensor_status start(tn_gpu *gpu, int ordinal) {
   tensor_status status =
       gpu->own_stream ? TENSOR_OK : TN_DRIVER(cuStreamCreate, &gpu->own_stream, CU_STREAM_NON_BLOCKING);
   if (status == TENSOR_OK) status = TN_DRIVER(cuEventCreate, &gpu->reached, CU_EVENT_DISABLE_TIMING);
-  pop_context();
+  tn_pop_context();
   return status;
 }
 
@@ -101,7 +96,7 @@ tn_gpu *tn_enter(tensor_device_t device) {
 tensor_status tn_leave(tn_gpu *gpu, tensor_status status) {
   if (--entered.depth == 0) {
     pthread_mutex_unlock(&gpu->lock);
-    pop_context();
+    tn_pop_context();
   } else if (entered.depth == 1 && tn_recording) {
     tn_end_capture(tn_recording);
   }
@@ -114,7 +109,7 @@ tensor_status tn_cuda_synchronize(tensor_device_t device) {
   if (!gpu) return tn_failure();
   TN_TRY(TN_DRIVER(cuCtxPushCurrent, gpu->context));
   tensor_status status = tn_wait_and_report(gpu);
-  pop_context();
+  tn_pop_context();
   return status;
 }
 
@@ -122,5 +117,5 @@ void tn_cuda_wait(tensor_device_t device) {
   tn_gpu *gpu = tn_gpu_of(device);
   if (!gpu || tn_nvidia.cuCtxPushCurrent(gpu->context) != CUDA_SUCCESS) return;
   tn_nvidia.cuStreamSynchronize(gpu->own_stream);
-  pop_context();
+  tn_pop_context();
 }

@@ -56,6 +56,11 @@ tn_gpu *tn_enter(tensor_device_t device);
 // Undoes tn_enter, and returns `status`.
 tensor_status tn_leave(tn_gpu *gpu, tensor_status status);
 
+static inline void tn_pop_context(void) {
+  CUcontext popped;
+  tn_nvidia.cuCtxPopCurrent(&popped);
+}
+
 // ---- What a driver of kernels has to know about graphs ----
 //
 // A step of a compiled function is recorded, and called again only when its addresses or its numbers on the CPU change.

@@ -54,10 +54,9 @@ static void load_until_none_is_wanted(tn_gpu *gpu) {
 
 static void *help_to_load(void *context) {
   tn_gpu *gpu = context;
-  CUcontext popped;
   if (tn_nvidia.cuCtxPushCurrent(gpu->context) != CUDA_SUCCESS) return NULL;
   load_until_none_is_wanted(gpu);
-  tn_nvidia.cuCtxPopCurrent(&popped);
+  tn_pop_context();
   return NULL;
 }
 

@@ -79,10 +79,9 @@ static void forget_all(replay *self) {
 // It takes no lock, so a thread that lets go of a graph does not wait for another's work.
 static void release(tn_schedule_state *state) {
   replay *self = (replay *)state;
-  CUcontext popped;
   bool is_current = !tn_is_forked() && tn_nvidia.cuCtxPushCurrent(self->recorder.gpu->context) == CUDA_SUCCESS;
   forget_all(self);
-  if (is_current) tn_nvidia.cuCtxPopCurrent(&popped);
+  if (is_current) tn_pop_context();
   tn_free_recorder(&self->recorder);
   tn_free(self, self->bytes);
 }

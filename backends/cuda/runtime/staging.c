@@ -68,9 +68,8 @@ void tn_return_slot(tn_gpu *gpu, tn_slot *slot) {
 void tn_free_slots(tn_gpu *gpu) {
   pthread_mutex_lock(&lock);
   staging *self = gpu->staging;
-  for (tn_slot *slot; self && (slot = self->oldest); self->count--) {
-    self->oldest = slot->next;
-    free_slot(slot);
-  }
+  tn_slot *idle = self ? self->oldest : NULL;
+  for (; self && self->oldest; self->count--) self->oldest = self->oldest->next;
   pthread_mutex_unlock(&lock);
+  for (tn_slot *next; idle; idle = next) next = idle->next, free_slot(idle);
 }

@@ -128,7 +128,6 @@ tensor_status tn_cuda_transfer(const tn_tensor *to, const tn_tensor *from) {
   if (!gpu) return tn_failure();
   TN_TRY(TN_DRIVER(cuCtxPushCurrent, gpu->context));
   tensor_status status = (is_upload ? upload : download)(gpu, tn_data(to), tn_data(from), bytes);
-  CUcontext popped;
-  tn_nvidia.cuCtxPopCurrent(&popped);
+  tn_pop_context();
   return status;
 }
