@@ -1,1 +1,13 @@
 // One line for each TN_ONNX_FAMILY of this folder. table.c includes it twice.
+FAMILY(attention)
+FAMILY(convolutions)
+FAMILY(elementwise)
+FAMILY(indexing)
+FAMILY(norms)
+FAMILY(pools)
+FAMILY(products)
+FAMILY(quantization)
+FAMILY(random)
+FAMILY(reductions)
+FAMILY(shapes)
+FAMILY(signals)
