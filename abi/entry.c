@@ -52,6 +52,11 @@ bool tn_take_ints(const int64_t *items, int32_t length, tn_list *integers) {
   return take_list("list", items, length, integers);
 }
 
+bool tn_take_floats(const double *items, int32_t length, tn_floats *floats) {
+  *floats = (tn_floats){items, length};
+  return tn_check_array("list", items, length);
+}
+
 bool tn_take_shape(const int64_t *items, int32_t length, tn_list *shape) {
   return take_list("shape", items, length, shape) && (length <= TENSOR_MAX_RANK || !tn_too_many_axes(length));
 }

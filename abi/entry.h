@@ -49,6 +49,7 @@ bool tn_check_array(const char *what, const void *items, int32_t length);
 bool tn_take_shape(const int64_t *items, int32_t length, tn_list *shape);
 bool tn_take_axes(const int64_t *items, int32_t length, tn_list *axes);
 bool tn_take_ints(const int64_t *items, int32_t length, tn_list *integers);
+bool tn_take_floats(const double *items, int32_t length, tn_floats *floats);
 bool tn_take_index(const int64_t *items, int32_t item_count, tn_list *index);
 bool tn_take_text(const char *what, const char *text);
 

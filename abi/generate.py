@@ -16,6 +16,7 @@ from core.table.table import Argument, Op
 
 WIDTH = 118
 USUAL_LISTS = {"Shape": ("shape", "rank"), "Index": ("items", "item_count")}
+LIST_ITEMS = {"Tensors": "const tensor_t *const *", "Floats": "const double *"}
 C_TYPES = {
     **dict.fromkeys(("Axis", "OptionalAxis"), "int32_t "),
     **dict.fromkeys(("Bound", "int"), "int64_t "),
@@ -39,10 +40,7 @@ def parameters(argument: Argument, is_written: bool = False) -> list[str]:
     if argument.type in C_TYPES:
         return [("tensor_t *" if is_written else C_TYPES[argument.type]) + argument.name]
     items, length = list_names(argument)
-    return [
-        ("const tensor_t *const *" if argument.type == "Tensors" else "const int64_t *") + items,
-        f"int32_t {length}",
-    ]
+    return [LIST_ITEMS.get(argument.type, "const int64_t *") + items, f"int32_t {length}"]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 Shape = tuple[int, ...]
 OPERANDS = "abcd"
 DEFINITE = "s = a @ a.mT + a.shape[-1] * xp.eye(a.shape[-1], dtype=a.dtype)"
+CORNERS = "k = F.max_pool2d(F.interpolate(a, None, 2), 2, return_indices=True)[1]"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Case:
 
 def case(group: str, expression: str, *shapes: Shape, dtype: str = "float32", setup: str = "") -> Case:
     return Case(group, expression, shapes, dtype, setup=setup)
+
+
+def both_ways(group: str, expression: str, *shapes: Shape, setup: str = "") -> list[Case]:
+    return [Case(group, expression, shapes, needs_gradients=each, setup=setup) for each in (False, True)]
 
 
 def contraction(equation: str, size: int, dtype: str = "float32", **sizes: int) -> Case:
@@ -139,6 +144,47 @@ CASES = [
     Case("images", "F.avg_pool2d(a, 2)", ((8, 48, 80, 80),), needs_gradients=True),
     Case("images", "F.batch_norm(a, None, None, b, None, True)", ((16, 48, 40, 40), (48,)), needs_gradients=True),
     Case("images", "F.group_norm(a, 8, b)", ((16, 48, 40, 40), (48,)), needs_gradients=True),
+    *both_ways("sampling", "F.interpolate(a, None, 2)", (1, 3, 8, 8)),
+    *both_ways("sampling", "F.interpolate(a, None, 2)", (8, 64, 40, 40)),
+    *both_ways("sampling", "F.interpolate(a, None, 2)", (8, 256, 5, 5)),
+    *both_ways("sampling", "F.interpolate(xp.moveaxis(a, 3, 1), None, 2)", (8, 40, 40, 64)),
+    *both_ways("sampling", "F.interpolate(a, 100)", (4, 3, 600, 500)),
+    *both_ways("sampling", "F.interpolate(a, 70000, mode='linear')", (1, 2, 44100)),
+    *both_ways("sampling", "F.interpolate(a, None, 2, 'bilinear')", (1, 3, 8, 8)),
+    *both_ways("sampling", "F.interpolate(a, None, 2, 'bilinear', True)", (8, 64, 40, 40)),
+    *both_ways("sampling", "F.interpolate(xp.moveaxis(a, 3, 1), None, 2, 'bilinear')", (8, 40, 40, 64)),
+    *both_ways("sampling", "F.interpolate(a, 224, mode='bilinear')", (1, 3, 1080, 1920)),
+    *both_ways("sampling", "F.interpolate(a, 224, mode='bicubic', antialias=True)", (4, 3, 600, 500)),
+    *both_ways("sampling", "F.interpolate(a, 37, mode='bicubic')", (1, 384, 16, 16)),
+    *both_ways("sampling", "F.interpolate(a, None, 2, 'trilinear')", (2, 16, 20, 20, 20)),
+    *both_ways("sampling", "F.interpolate(a, 100, mode='area')", (4, 3, 600, 500)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, align_corners=True)", (1, 2, 8, 8), (1, 8, 8, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, align_corners=True)", (64, 1, 28, 28), (64, 28, 28, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, 'bilinear', 'border', True)", (4, 3, 256, 256), (4, 256, 256, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, align_corners=False)", (8, 32, 60, 80), (8, 300, 4, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, 'nearest', 'zeros', False)", (4, 8, 128, 128), (4, 128, 128, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, 'bicubic', 'reflection', False)", (2, 64, 48, 48), (2, 48, 48, 2)),
+    *both_ways("sampling", "F.grid_sample(a, b / 2, align_corners=False)", (2, 2, 40, 40, 40), (2, 40, 40, 40, 3)),
+    *both_ways("sampling", "F.affine_grid(a, (1, 1, 8, 8), False)", (1, 2, 3)),
+    *both_ways("sampling", "F.affine_grid(a, (16, 3, 128, 128), False)", (16, 2, 3)),
+    *both_ways("patches", "F.unfold(a, 3)", (1, 2, 8, 8)),
+    *both_ways("patches", "F.unfold(a, 3, 1, 1)", (4, 32, 40, 40)),
+    *both_ways("patches", "F.unfold(a, 16, 1, 0, 16)", (8, 3, 224, 224)),
+    *both_ways("patches", "F.fold(a, 40, 3, 1, 1)", (4, 288, 1600)),
+    *both_ways("patches", "a.unfold(1, 400, 160) * 2", (8, 160000)),
+    *both_ways("patches", "F.pixel_shuffle(a, 2)", (1, 4, 6, 6)),
+    *both_ways("patches", "F.pixel_shuffle(a, 2)", (4, 128, 48, 48)),
+    *both_ways("patches", "F.pixel_shuffle(xp.moveaxis(a, 3, 1), 3)", (4, 48, 48, 144)),
+    *both_ways("patches", "F.pixel_unshuffle(a, 4)", (4, 3, 256, 256)),
+    *both_ways("patches", "F.max_pool2d(a, 2, return_indices=True)[0]", (1, 2, 8, 8)),
+    *both_ways("patches", "F.max_pool2d(a, 3, 2, 1, return_indices=True)[0]", (8, 48, 80, 80)),
+    *both_ways("patches", "F.max_pool2d(xp.moveaxis(a, 3, 1), 2, return_indices=True)[0]", (8, 80, 80, 48)),
+    *both_ways("patches", "F.max_unpool2d(a, k, 2)", (1, 2, 4, 4), setup=CORNERS),
+    *both_ways("patches", "F.max_unpool2d(a, k, 2)", (8, 48, 40, 40), setup=CORNERS),
+    *both_ways("patches", "F.instance_norm(a, None, None, b)", (1, 2, 8, 8), (2,)),
+    *both_ways("patches", "F.instance_norm(a, None, None, b)", (8, 48, 64, 64), (48,)),
+    *both_ways("patches", "F.dropout2d(a, 1e-9)", (1, 2, 8, 8)),
+    *both_ways("patches", "F.dropout2d(a, 1e-9)", (8, 48, 64, 64)),
     case("linalg", "xp.linalg.solve(s, b)", (700, 700), (700, 20), dtype="float64", setup=DEFINITE),
     case("linalg", "xp.linalg.solve(s, b)", (12, 12), (12, 1), dtype="float64", setup=DEFINITE),
     case("linalg", "xp.linalg.cholesky(s)", (900, 900), setup=DEFINITE),

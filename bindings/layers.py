@@ -4,6 +4,10 @@ An entry has the `arguments` that make a layer, written as an operation's are. I
 call of an operation, after any switches that it needs, as in "affine and ones(size)". Its `forward` is a call too: the
 input goes first, and any other argument that is left out gets the tensor, the setting or the mode `training` of the
 same name. A `counter` is a buffer that counts the batches of training. An entry whose name ends in Nd stands for three.
+
+`inputs` are what forward takes after the input. A `variant` is the call that it makes instead, if the argument of that
+name does not have its default. Where that call has several results, a language with static types has no such argument,
+and a method forward_with_indices.
 """
 
 import ast
@@ -37,12 +41,26 @@ class Held:
 
 
 @dataclass(frozen=True)
+class Variant:
+    switch: Argument
+    call: Call
+
+
+@dataclass(frozen=True)
 class Layer:
     name: str
     arguments: tuple[Argument, ...]
     tensors: list[Held]
     forward: Call
     counter: str | None
+    inputs: tuple[Argument, ...]
+    variant: Variant | None
+
+    @property
+    def with_static_types(self) -> "Layer":
+        if not self.variant or not self.variant.call.op.results:
+            return self
+        return replace(self, arguments=tuple(each for each in self.arguments if each != self.variant.switch))
 
     @property
     def required(self) -> list[Argument]:
@@ -74,26 +92,41 @@ def _held(name: str, is_parameter: bool, source: str) -> Held:
     return Held(name, is_parameter, [ast.unparse(each) for each in switches], _call(call))
 
 
+def _completed(source: str, known: set[str]) -> Call:
+    call = _call(ast.parse(source, mode="eval").body)
+    first, *others = (each.name for each in call.op.arguments)
+    given: dict[str, ast.expr] = {
+        first: ast.Name("input"),
+        **{each: ast.Name(each) for each in others if each in known},
+    }
+    return Call(call.op, given | call.given)
+
+
 def _layer(name: str, arguments: tuple[Argument, ...], entry: dict[str, Any]) -> Layer:
     tensors = [
         _held(key, kind == "parameters", source)
         for kind in ("parameters", "buffers")
         for key, source in entry.get(kind, {}).items()
     ]
-    call = _call(ast.parse(entry["forward"], mode="eval").body)
-    known = {"training", *(each.name for each in arguments), *(each.name for each in tensors)}
-    first, *others = (each.name for each in call.op.arguments)
-    given: dict[str, ast.expr] = {
-        first: ast.Name("input"),
-        **{each: ast.Name(each) for each in others if each in known},
-    }
-    return Layer(name, arguments, tensors, Call(call.op, given | call.given), entry.get("counter"))
+    inputs = table.parse_arguments(f"input, {entry.get('inputs', '')}")
+    known = {"training", *(each.name for each in (*arguments, *inputs)), *(each.name for each in tensors)}
+    variants = [
+        Variant(each, _completed(entry["variant"][each.name], known))
+        for each in arguments
+        if each.name in entry.get("variant", ())
+    ]
+    forward = _completed(entry["forward"], known)
+    return Layer(name, arguments, tensors, forward, entry.get("counter"), inputs, next(iter(variants), None))
 
 
 def _of_operation(name: str, op: Op) -> Layer:
     others = [each for each in op.arguments[1:] if each.name != "training"]
     arguments = tuple(replace(each, name="dim") if each.name == "axis" else each for each in others)
-    return _layer(name, arguments, {"forward": f"{op.name}({'axis=dim' * (arguments != tuple(others))})"})
+    entry: dict[str, Any] = {"forward": f"{op.name}({'axis=dim' * (arguments != tuple(others))})"}
+    if f"{op.name}_with_indices" in OPS:
+        arguments += table.parse_arguments("return_indices: bool = False")
+        entry["variant"] = {"return_indices": f"{op.name}_with_indices()"}
+    return _layer(name, arguments, entry)
 
 
 def _ranks(name: str, entry: Any) -> Iterator[tuple[str, Any]]:

@@ -35,6 +35,7 @@ PARAMETERS = {
     "Tensors": Parameter("const std::vector<Tensor> &$", "detail::handles($).data(), detail::length($)"),
     "Shape": Parameter("const Shape &$", LIST),
     "Ints": Parameter("const Ints &$", LIST),
+    "Floats": Parameter("const Floats &$", LIST),
     "Axes": Parameter("const Axes &$", "$.data(), $.length()", "all_axes"),
     "Index": Parameter("const std::vector<Index> &$", "Index::fields($), detail::length($)"),
     "Text": Parameter("const Text &$", "$.c_str()"),

@@ -14,6 +14,8 @@ from core.table.table import Argument, Op
 
 def parameter(op: Op, argument: Argument) -> str:
     """A layer keeps a number where its operation takes any operand."""
+    if argument.choices:
+        return f'std::string {argument.name} = "{ast.literal_eval(argument.default or "")}"'
     if argument.type != "Tensor":
         return declared(op, argument)
     if argument.default == "None":
@@ -53,7 +55,8 @@ def called(call: Call, names: dict[str, str]) -> str:
 
 def definition(layer: Layer) -> Iterator[str]:
     op, tensors = layer.forward.op, {each.name: f"*this->{each.name}" for each in layer.tensors}
-    used = {node.id for each in layer.forward.given.values() for node in ast.walk(each) if isinstance(node, ast.Name)}
+    given = layer.forward.given | (layer.variant.call.given if layer.variant else {})
+    used = {node.id for each in given.values() for node in ast.walk(each) if isinstance(node, ast.Name)}
     kept = [each for each in layer.settings if each.name in used]
     # A switch has the name of the tensor that it switches, which a parameter must not shadow.
     renamed = {each.name: f"has_{each.name}" if each.name in tensors else each.name for each in layer.arguments}
@@ -64,8 +67,8 @@ def definition(layer: Layer) -> Iterator[str]:
             f"{' && '.join(renamed[name] for name in held.switches)} ? {value} : Tensor()" if held.switches else value
         )
         initializers.append(f'{held.name}(this, "{held.name}", {value})')
-    initializers += [f"{each.name}_({each.name})" for each in kept]
-    names = tensors | {"input": "input", "training": "is_training()"}
+    initializers += [f"{each.name}_({f'std::move({each.name})' if each.choices else each.name})" for each in kept]
+    names = tensors | {each.name: each.name for each in layer.inputs} | {"training": "is_training()"}
     for each in kept:
         may_be_absent = (each.type, each.default) == ("Tensor", "None")
         names[each.name] = f"detail::number_or_absent({each.name}_)" if may_be_absent else f"{each.name}_"
@@ -75,7 +78,18 @@ def definition(layer: Layer) -> Iterator[str]:
         parameters = (parameter(op, replace(each, name=renamed[each.name])) for each in layer.arguments)
         yield f"  explicit {layer.name}({', '.join(parameters)})"
         yield "      : " + ",\n        ".join(initializers) + " {}\n"
-    yield f"  Tensor forward(const Tensor &input) const {{\n    Tensor output = {called(layer.forward, names)};"
+    inputs = ", ".join(
+        f"const Tensor &{each.name}" if each.type == "Tensor" else declared(op, each) for each in layer.inputs
+    )
+    variant = layer.variant
+    if variant and variant.call.op.results:
+        yield f"  {variant.call.op.result_class} forward_with_indices({inputs}) const {{"
+        yield f"    return {called(variant.call, names)};\n  }}\n"
+    yield f"  Tensor forward({inputs}) const {{"
+    if variant and not variant.call.op.results:
+        usual = ast.literal_eval(variant.switch.default or "")
+        yield f'    if ({variant.switch.name}_ != "{usual}") return {called(variant.call, names)};'
+    yield f"    Tensor output = {called(layer.forward, names)};"
     if layer.counter:
         yield f"    if (Tensor count = *{layer.counter}; is_training() && !count.is_absent()) count += 1;"
     yield "    return output;\n  }\n"
@@ -89,7 +103,7 @@ def header(described: list[Layer]) -> Iterator[str]:
     yield f"// {table.BANNER}\n#ifndef TENUTO_LAYERS_HPP\n#define TENUTO_LAYERS_HPP\n"
     yield "#include <tenuto/module.hpp>\n#include <tenuto/operations.hpp>\n\nnamespace tenuto::nn {\n"
     for layer in described:
-        yield from definition(layer)
+        yield from definition(layer.with_static_types)
     yield "}  // namespace tenuto::nn\n\n#endif"
 
 

@@ -19,13 +19,14 @@ NAMED_OVERLOADS = {name: name for name in ("abs", "sqrt", "exp", "log", "sin", "
 }
 LIST_TYPEMAPS = {
     **dict.fromkeys(("Shape", "Ints"), "const int64_t *INTEGERS, int32_t COUNT"),
+    "Floats": "const double *FLOATS, int32_t COUNT",
     "Axes": "const int64_t *AXES, int32_t COUNT",
     "Tensors": "const tensor_t *const *OPERANDS, int32_t COUNT",
 }
 # Text would be taken for an option's name, and a flag says nothing without its own.
 ONLY_BY_NAME = ("Text", "Choice", "DType", "Device", "OptionalDevice", "bool")
 # The C form of these has a value of its own for "not given".
-MAY_BE_ABSENT = ("Tensor", "Ints", "OptionalAxis", "Bound", "OptionalDevice")
+MAY_BE_ABSENT = ("Tensor", "Ints", "Floats", "OptionalAxis", "Bound", "OptionalDevice")
 
 
 def required(op: Op) -> list[Argument]:

@@ -9,23 +9,24 @@ from bindings import layers
 from bindings.layers import Call, Layer
 from bindings.perl.generate import default
 from core.table import table
+from core.table.table import Argument
 
 OPERATORS = {"or": "||", "not": "!"}
 
 
-def expression(node: ast.expr, owner: str) -> str:
-    """A name is a key of the hash `owner`."""
+def expression(node: ast.expr, owner: str, variables: tuple[Argument, ...] = ()) -> str:
+    """A name is one of the variables, or a key of the hash `owner`."""
     if isinstance(node, ast.Tuple):
         return f"[{', '.join(expression(each, owner) for each in node.elts)}]"
     if isinstance(node, ast.Constant):
         return ast.unparse(node)
-    words = OPERATORS | {"input": "$input"}
+    words = OPERATORS | {each.name: f"${each.name}" for each in variables}
     return re.sub(r"\w+", lambda word: words.get(word[0], f"{owner}{{{word[0]}}}"), ast.unparse(node))
 
 
-def called(call: Call, owner: str) -> str:
+def called(call: Call, owner: str, variables: tuple[Argument, ...] = ()) -> str:
     listed = [
-        f"{each.name} => " * (each.default is not None) + expression(call.given[each.name], owner)
+        f"{each.name} => " * (each.default is not None) + expression(call.given[each.name], owner, variables)
         for each in call.op.arguments
         if each.name in call.given
     ]
@@ -46,8 +47,14 @@ def package(layer: Layer) -> Iterator[str]:
     yield (
         f"        return $class->SUPER::new( %parts{{qw({kept})}} );" if kept else "        return $class->SUPER::new;"
     )
-    yield "    }\n\n    sub forward ( $self, $input ) {"
-    yield f"        my $output = {called(layer.forward, '$self->')};"
+    inputs = ", ".join(f"${each.name}" + " = undef" * bool(each.default) for each in layer.inputs)
+    yield f"    }}\n\n    sub forward ( $self, {inputs} ) {{"
+    if layer.variant:
+        switch = layer.variant.switch
+        is_set = f"$self->{{{switch.name}}}"
+        is_set = f"( {is_set} // {default(switch)} ) ne {default(switch)}" if switch.choices else is_set
+        yield f"        return {called(layer.variant.call, '$self->', layer.inputs)} if {is_set};"
+    yield f"        my $output = {called(layer.forward, '$self->', layer.inputs)};"
     if layer.counter:
         yield f"        $self->{{{layer.counter}}} += 1 if $self->{{training}} && defined $self->{{{layer.counter}}};"
     yield "        return $output;\n    }\n}\n"
@@ -58,8 +65,10 @@ def manual_entry(layer: Layer) -> Iterator[str]:
         f"{each.name} => {default(each)}" for each in layer.optional
     ]
     tensors = f" Its tensors are {', '.join(f'C<{each.name}>' for each in layer.tensors)}." * bool(layer.tensors)
+    more = ", ".join(f"C<${each.name}>" for each in layer.inputs[1:])
+    more = more and f" After the input, C<forward> takes {more}."
     yield f"=head2 {layer.name}\n\n    {layer.name}({', '.join(listed)})\n"
-    yield f"It applies C<{layer.forward.op.name}>. {layer.forward.op.doc}{tensors}\n"
+    yield f"It applies C<{layer.forward.op.name}>. {layer.forward.op.doc}{tensors}{more}\n"
 
 
 def module(described: list[Layer]) -> Iterator[str]:

@@ -53,6 +53,11 @@
 LIST_ARGUMENT((const int64_t *INTEGERS, int32_t COUNT), pl_to_integers)
 LIST_ARGUMENT((const int64_t *PADDING, int32_t COUNT), pl_to_padding)
 LIST_ARGUMENT((const int64_t *AXES, int32_t COUNT), pl_to_axes)
+%typemap(in) (const double *FLOATS, int32_t COUNT) {
+  pl_list list = pl_to_list(aTHX_ $input, "$symname");
+  $1 = SCRATCH(double, $2 = list.length, "$symname");
+  for (int32_t i = 0; i < $2; i++) $1[i] = pl_to_double(aTHX_ pl_list_item(aTHX_ list, i), "$symname");
+}
 %typemap(in) (const tensor_t *const *OPERANDS, int32_t COUNT) {
   pl_operands operands = pl_to_operands(aTHX_ $input, "$symname", false);
   $1 = ($1_ltype)operands.items;

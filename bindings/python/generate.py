@@ -23,11 +23,14 @@ ANNOTATIONS = {
     "DType": "DTypeLike",
     "Text": "str",
     "float": "float",
+    "Floats": "float | Sequence[float]",
     "bool": "bool",
 }
 FOR_NONE = {"OptionalAxis": "native.NO_AXIS", "OptionalDevice": "native.SAME_DEVICE"}
 # The standard leaves out the sizes of a transform with None, where the table has an empty list.
 NONE_IS_EMPTY = {"s"}
+# PyTorch's default for these switches is None.
+NONE_IS_FALSE = {"align_corners", "recompute_scale_factor"}
 
 # Operations whose Python signature is more than the table's, and is written in _signatures.py, or in _NAMESPACE.py.
 BY_HAND = {"astype", "indexed_add", "randint", "reshape", "tensordot", "to_device"}
@@ -92,8 +95,8 @@ from ._pytorch import axes_of_extreme, correction_of, reduced_dims, refuse_lower
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Literal, NamedTuple
+    from collections.abc import Iterable, Sequence
+    from typing import Any, Literal, NamedTuple
 
     from ._tensor import Tensor
     from ._typing import DTypeLike, Ints, Key, Operand
@@ -118,7 +121,7 @@ def optional(annotation: str) -> str:
 
 
 def default_of(op: Op, argument: Argument) -> str | None:
-    return "None" if argument.may_be_null or argument.name in NONE_IS_EMPTY else argument.default
+    return "None" if argument.may_be_null or argument.name in NONE_IS_EMPTY | NONE_IS_FALSE else argument.default
 
 
 @dataclass
@@ -147,6 +150,8 @@ class Signature:
             name = f"{FOR_NONE[argument.type]} if {name} is None else {name}"
         if name in NONE_IS_EMPTY:
             name = f"() if {name} is None else {name}"
+        if name in NONE_IS_FALSE:
+            name = f"False if {name} is None else {name}"
         conversion = CONVERSIONS.get(f"{op.name}.{name}", CONVERSIONS.get(name))
         self.passed.append(f"{conversion}({name})" if conversion else name)
 
@@ -280,7 +285,7 @@ def work_of(op: Op) -> str:
 def typemap(argument: Argument) -> str | None:
     """The macro of typemaps.i for an argument whose C type does not say what it is."""
     name = argument.name
-    if argument.type in ("Ints", "Tensors"):
+    if argument.type in ("Ints", "Floats", "Tensors"):
         return f"PY_{argument.type.upper()}({name}, {name.removesuffix('s') or name}_count)"
     if argument.type == "Tensor" and argument.default == "None":
         return f"PY_OPTIONAL({name})"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from bindings.python.generate import IMPORTS, signature
+from bindings.python.generate import IMPORTS, annotation, signature
 from core.table import table
 from core.table.table import Op
 
@@ -15,22 +15,34 @@ NEVER_IN_PLACE = {"logsigmoid", "sigmoid", "softplus", "softsign", "tanh"}
 # Without a `dim`, PyTorch chooses an axis by the input's rank.
 IMPLICIT_DIM = {"softmax", "log_softmax"}
 PYTORCH_NAMES = {"x": "input", "indices": "input", "axis": "dim"}
+# Tensor.unfold is another operation.
+FUNCTION_NAMES = {"im2col": "unfold"}
 
 
 def is_functional(op: Op) -> bool:
     return op.name == "tanh" or (op.family in FAMILIES and op.is_method)
 
 
+def function_name(op: Op) -> str:
+    return FUNCTION_NAMES.get(op.name, op.name)
+
+
+def pytorch_names(op: Op) -> dict[str, str]:
+    """Of its arguments. The first is the input."""
+    has_input = op.arguments[0].name != "indices"
+    return {name: theirs for name, theirs in PYTORCH_NAMES.items() if name != "indices" or not has_input}
+
+
 def takes_inplace(op: Op) -> bool:
     return op.has_in_place and op.name not in NEVER_IN_PLACE
 
 
-def definition(op: Op) -> Iterator[str]:
-    arguments = tuple(replace(each, name=PYTORCH_NAMES.get(each.name, each.name)) for each in op.arguments)
+def definition(op: Op, names: set[str]) -> Iterator[str]:
+    arguments = tuple(replace(each, name=pytorch_names(op).get(each.name, each.name)) for each in op.arguments)
     made = signature(replace(op, arguments=arguments), is_method=False)
     for place, each in enumerate(arguments):
         if each.default == "()":
-            made.parameters[place] = f"{each.name}: Ints | None = None"
+            made.parameters[place] = f"{each.name}: {annotation(op, each)} | None = None"
             made.body += [f"if {each.name} is None:", f"    {each.name} = ()"]
     if op.name in IMPLICIT_DIM:
         made.parameters[1] = "dim: int | None = None"
@@ -40,17 +52,22 @@ def definition(op: Op) -> Iterator[str]:
         made.parameters[0] = "input: Tensor"
         made.parameters.append("inplace: bool = False")
         made.body += ["if inplace:", f"    native.tensor_{op.name}_into(input, {passed})", "    return input"]
-    return made.lines(op.name, "Tensor", op.doc, [f"return native.tensor_{op.name}({passed})"])
+    returned = "tuple[Tensor, ...]" if op.results else "Tensor"
+    if f"{op.name}_with_indices" in names:
+        made.parameters.append("return_indices: bool = False")
+        made.body += ["if return_indices:", f"    return native.tensor_{op.name}_with_indices({passed})"]
+        returned = "Any"
+    return made.lines(function_name(op), returned, op.doc, [f"return native.tensor_{op.name}({passed})"])
 
 
 def module(ops: list[Op]) -> Iterator[str]:
     yield '"""The operations of networks, with PyTorch\'s names and arguments."""\n'
     yield f"# {table.BANNER}\n{IMPORTS.replace('from .', 'from ..')}"
     yield "from ._pytorch_forms import implicit_dim, pad\n"
-    yield f"__all__ = {['pad', *(op.name for op in ops)]}"
+    yield f"__all__ = {['pad', *map(function_name, ops)]}"
     yield "__dir__ = __all__.copy"
     for op in ops:
-        yield from ("", "", *definition(op))
+        yield from ("", "", *definition(op, {each.name for each in ops}))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from bindings import layers
 from bindings.layers import Call, Layer
-from bindings.python.generate import annotation
-from bindings.python.generate_functional import IMPLICIT_DIM, PYTORCH_NAMES, is_functional, takes_inplace
+from bindings.python.generate import annotation, default_of
+from bindings.python.generate_functional import IMPLICIT_DIM, function_name, is_functional, pytorch_names, takes_inplace
 from core.table import table
 from core.table.table import Argument, Op, indented
 
@@ -19,13 +19,15 @@ LOSSES = {
 }  # fmt: skip
 IMPORTS = """from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .. import _operations as operations
 from . import functional
 from ._module import Module, Parameter
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from .._tensor import Tensor
     from .._typing import DTypeLike, Ints
 """
@@ -33,26 +35,28 @@ if TYPE_CHECKING:
 
 def declared(op: Op, argument: Argument) -> str:
     if argument.default == "()":
-        return f"{argument.name}: Ints | None = None"
+        return f"{argument.name}: {annotation(op, argument)} | None = None"
     if op.name in IMPLICIT_DIM:
         return f"{argument.name}: int | None = None"
     own = annotation(op, argument).replace("Operand", "float")
-    return f"{argument.name}: {own}" + (f" = {argument.default}" if argument.default else "")
+    return f"{argument.name}: {own}" + (f" = {default_of(op, argument)}" if argument.default else "")
 
 
 def called(call: Call, prefixed: set[str], *more: str) -> str:
     """The names in `prefixed` are attributes."""
-    module, names = ("functional", PYTORCH_NAMES) if is_functional(call.op) else ("operations", {})
+    module, names = ("functional", pytorch_names(call.op)) if is_functional(call.op) else ("operations", {})
     listed = []
     for name, node in call.given.items():
         value = re.sub(r"\w+", lambda word: "self." * (word[0] in prefixed) + word[0], ast.unparse(node))
         listed.append(f"{names.get(name, name)}={value}")
-    return f"{module}.{call.op.name}({', '.join([*listed, *more])})"
+    return f"{module}.{function_name(call.op)}({', '.join([*listed, *more])})"
 
 
-def methods(parameters: list[str], making: list[str], inputs: str, running: list[str]) -> Iterator[str]:
+def methods(
+    parameters: list[str], making: list[str], inputs: str, running: list[str], returned: str = "Tensor"
+) -> Iterator[str]:
     yield from ("", f"def __init__({', '.join(['self', *parameters])}) -> None:", *indented(making or ["pass"]))
-    yield from ("", f"def forward(self, {inputs}) -> Tensor:", *indented(running))
+    yield from ("", f"def forward(self, {inputs}) -> {returned}:", *indented(running))
 
 
 def layer_class(layer: Layer) -> Iterator[str]:
@@ -75,10 +79,18 @@ def layer_class(layer: Layer) -> Iterator[str]:
     running = [f"output = {called(layer.forward, {'training', *kept, *tensors}, *in_place)}"]
     if layer.counter:
         running += [f"if self.training and self.{layer.counter} is not None:", f"    self.{layer.counter} += 1"]
+    shown, defaults, returned = [each.name for each in layer.settings], [], "Tensor"
+    if layer.variant:
+        switch, call = layer.variant.switch, layer.variant.call
+        shown.remove(switch.name)
+        making += [f"if {switch.name} != {switch.default}:", f"    self._shown += ({switch.name!r},)"]
+        running[:0] = [f"if self.{switch.name} != {switch.default}:", f"    return {called(call, {*kept, *tensors})}"]
+        defaults, returned = [declared(op, switch)], "Any" if call.op.results else returned  # for older pickles
+    inputs = ", ".join(f"{each.name}: Tensor" if each.type == "Tensor" else declared(op, each) for each in layer.inputs)
     yield f"class {layer.name}(Module):"
-    yield from indented([repr(op.doc), "", f"_shown = {tuple(each.name for each in layer.settings)}"])
+    yield from indented([repr(op.doc), "", f"_shown: tuple[str, ...] = {tuple(shown)}", *defaults])
     yield from indented([f"{each.name}: Tensor | None" for each in layer.tensors if not each.is_parameter])
-    yield from indented(methods(parameters, making, "input: Tensor", [*running, "return output"]))
+    yield from indented(methods(parameters, making, inputs, [*running, "return output"], returned))
 
 
 def loss_class(name: str, op: Op) -> Iterator[str]:

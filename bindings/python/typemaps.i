@@ -78,6 +78,11 @@ PY_TENSORS(tensors, tensor_count)
 %define PY_INTS(name, count)
 PY_INTEGERS((const int64_t *name, int32_t count), if (true), )
 %enddef
+%define PY_FLOATS(name, count)
+%typemap(in) (const double *name, int32_t count) (double room[TENSOR_MAX_RANK]) {
+  if (!py_to_doubles($input, "$symname", $1 = room, &$2)) SWIG_fail;
+}
+%enddef
 PY_INTEGERS((const int64_t *axes, int32_t axis_count), if ($input == Py_None) $2 = TENSOR_ALL_AXES; else, )
 PY_INTEGERS((const int64_t *shape, int32_t rank), if (true),
             for (int axis = 0; axis < $2; axis++) _global_work *= (double)$1[axis])

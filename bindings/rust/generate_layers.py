@@ -31,6 +31,7 @@ SETTINGS = {
     **dict.fromkeys(("int", "Axis"), INTEGER),
     **dict.fromkeys(("Ints", "Shape"), INTEGERS),
     **dict.fromkeys(("float", "Tensor"), Setting("f64", "f64")),
+    "Floats": Setting("Vec<f64>", "impl Floats", "$.to_floats().as_ref().to_vec()", "&$"),
     "bool": Setting("bool", "bool"),
     "Bound": Setting("Option<i64>", "impl Into<Option<i64>>", "$.into()"),
 }
@@ -52,7 +53,7 @@ def default_value(argument: Argument) -> str:
     value = ast.literal_eval(argument.default)
     if argument.choices:
         return f"{own.field}::{camel_case(value)}"
-    if own is INTEGERS:
+    if own.field.startswith("Vec"):
         return f"vec![{'' if value == () else value}]"
     return "None" if value is None else repr(float(value) if own.field == "f64" else value).lower()
 
@@ -76,6 +77,11 @@ def called(call: Call, names: dict[str, str]) -> str:
         expression(call.given[argument.name], names) if argument.name in call.given else each.default
         for argument, each in zip(call.op.arguments, listed, strict=True)
     ]
+    # A bound that is written out is one that is there.
+    passed = [
+        f"Some({text})" if text.isdigit() and each.type == "Option<i64>" else text
+        for text, each in zip(passed, listed, strict=True)
+    ]
     return f"Tensor::{call.op.name}{'_with' * any(each.default for each in listed)}({', '.join(passed)})"
 
 
@@ -86,7 +92,7 @@ def names_in(layer: Layer, settings: str, tensors: str) -> dict[str, str]:
         each.name: f"{tensors}{each.name}.as_deref()" if each.switches else f"&*{tensors}{each.name}"
         for each in layer.tensors
     }
-    return names | {"input": "input", "training": "self.status.is_training()"}
+    return names | {each.name: each.name for each in layer.inputs} | {"training": "self.status.is_training()"}
 
 
 def field(name: str, value: str) -> str:
@@ -116,19 +122,42 @@ def building(layer: Layer, others: list[str]) -> Iterator[str]:
     yield f"    Ok({layer.name} {{ {', '.join(fields)} }})\n}}"
 
 
+def running(layer: Layer) -> Iterator[str]:
+    names, variant = names_in(layer, "self.options." if layer.tensors else "self.", "self."), layer.variant
+    inputs = ", ".join(
+        f"{each.name}: {'&Tensor' if each.type == 'Tensor' else setting(each).given}" for each in layer.inputs
+    )
+    watching = "        self.status.version.watch();"
+    if variant and variant.call.op.results:
+        yield f"\nimpl {layer.name} {{\n    /// The output, and the position of each of its elements in the input."
+        yield f"    pub fn forward_with_indices(&self, {inputs}) -> Result<(Tensor, Tensor)> {{"
+        yield from (watching, f"        {called(variant.call, names)}\n    }}\n}}")
+    opening = (
+        f"impl {layer.name} {{\n    /// Applies the layer.\n    pub"
+        if layer.inputs[1:]
+        else f"impl Layer for {layer.name} {{\n   "
+    )
+    yield from (f"\n{opening} fn forward(&self, {inputs}) -> Result<Tensor> {{", watching)
+    if variant and not variant.call.op.results:
+        yield f"        if {names[variant.switch.name]} != {default_value(variant.switch)} {{"
+        yield f"            return {called(variant.call, names)};\n        }}"
+    counted = f".and_then(|output| self.status.count(self.{layer.counter}.as_deref()).map(|()| output))"
+    yield f"        {called(layer.forward, names)}{counted * bool(layer.counter)}\n    }}\n}}"
+
+
 def definition(layer: Layer) -> Iterator[str]:
     name, op, options = layer.name, layer.forward.op, f"{layer.name}Options"
     fields = [f"{each.name}: {setting(each).field}," for each in layer.arguments]
     values = [field(each.name, default_value(each)) for each in layer.arguments]
     declared = ", ".join(f"{each.name}: {setting(each).given}" for each in layer.required)
     mode_field, mode = ["status: Status,"], ["status: Status::default()"]
-    output = called(layer.forward, names_in(layer, "self.options." if layer.tensors else "self.", "self."))
+    methods = list(running(layer))
     yield f"\n/// The layer of [`Tensor::{op.name}`]. {escaped(op.doc)}"
     yield f"#[derive(Debug)]\n#[non_exhaustive]\npub struct {name} {{"
     if layer.tensors:
         for held in layer.tensors:
             yield f"    /// Its key is `{held.name}`.\n    pub {held.name}: {held_type(held)},"
-        keeps = "self.options." in output
+        keeps = any("self.options." in line for line in methods)
         yield from indented(mode_field + [f"options: {options},"] * keeps)
         yield f"}}\n\n/// How a [`{name}`] is to be made.\n#[derive(Clone, Debug)]\npub struct {options} {{"
         yield from (*indented(fields), f"}}\n\nimpl {options} {{", *setters(layer))
@@ -142,11 +171,9 @@ def definition(layer: Layer) -> Iterator[str]:
         yield f"}}\n\nimpl {name} {{\n/// One with PyTorch's defaults.\npub fn new({declared}) -> Self {{"
         yield from (f"    Self {{ {', '.join(values + mode)} }}\n}}", *setters(layer), "}")
     yield f"\nmodule!({name} {{ {', '.join([each.name for each in layer.tensors] + ['status'])} }});"
-    yield f"\nimpl Layer for {name} {{\n    fn forward(&self, input: &Tensor) -> Result<Tensor> {{"
-    yield "        self.status.version.watch();"
-    counted = f".and_then(|output| self.status.count(self.{layer.counter}.as_deref()).map(|()| output))"
-    yield f"        {output}{counted * bool(layer.counter)}\n    }}\n}}"
+    yield from methods
 
 
 if __name__ == "__main__":
-    table.write(sys.argv[1], [f"// {table.BANNER}", *(line for layer in layers.load() for line in definition(layer))])
+    lines = (line for layer in layers.load() for line in definition(layer.with_static_types))
+    table.write(sys.argv[1], [f"// {table.BANNER}", *lines])

@@ -15,9 +15,10 @@ ENUM_NAMES = {
     ("indexed_reduce", "op"): "BinaryOp",
     ("fft_fft", "norm"): "FftNorm",
     ("mse_loss", "reduction"): "Reduction",
+    ("padded_conv", "padding_mode"): "PaddingMode",
 }
 HAND_WRITTEN = ("index",)  # it takes masks and positions too
-NO_SHORT_FORM = ("clip", "slice")  # with their defaults they do nothing
+NO_SHORT_FORM = ("clip", "interpolate", "slice")  # with their defaults they do nothing
 # Reading memory that nothing has written is undefined in Rust, and any tensor can be read in safe code.
 ZEROED = {"empty": "zeros", "empty_like": "zeros_like"}
 SAFETY = "// SAFETY: each handle, list and text is held by a variable that outlives the call."
@@ -47,6 +48,7 @@ PARAMETERS = {
     "Tensors": Parameter("impl Tensors", "handles(&$), length(&$)", "let $ = held($)?;"),
     "Shape": INTEGERS,
     "Ints": INTEGERS,
+    "Floats": replace(INTEGERS, type="impl Floats", prepared="let $ = $.to_floats();"),
     "Axes": Parameter("impl Axes", "$.as_ref().as_ptr(), $_count", "let ($, $_count) = $.to_axes();"),
     "Index": Parameter(
         "impl Indices",

@@ -17,6 +17,12 @@ typedef struct {
   int32_t length;
 } tn_tensors;
 
+// Likewise, a list of real numbers.
+typedef struct {
+  const double *items;
+  int32_t length;
+} tn_floats;
+
 // An elementwise operation has at most TN_MAX_INPUTS. Only a foreign one has more than these.
 enum { TN_MAX_OP_INPUTS = 8, TN_MAX_RESULTS = 5, TN_MAX_KEPT = 3 };
 

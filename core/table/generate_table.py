@@ -13,6 +13,7 @@ FIELD_TYPES = {
     **dict.fromkeys(("Axis", "OptionalAxis", "Bound", "int"), "int64_t"),
     **dict.fromkeys(("Device", "OptionalDevice"), "tensor_device_t"),
     "Tensors": "tn_tensors",
+    "Floats": "tn_floats",
     "Text": "const char *",
     "Settings": "const void *",
     "Choice": "int",
@@ -99,7 +100,8 @@ def options_structs(ops: list[Op]) -> Iterator[str]:
 
 def choice_constants(op: Op) -> Iterator[str]:
     for option in (option for option in op.options if option.choices):
-        yield f"enum {{ {', '.join(f'TN_{op.rule}_{option.name}_{choice}'.upper() for choice in option.choices)} }};"
+        names = (f"TN_{op.rule}_{option.name}_{choice}".upper().replace("-", "_") for choice in option.choices)
+        yield f"enum {{ {', '.join(names)} }};"
 
 
 def composition(op: Op) -> str:

@@ -54,7 +54,7 @@ DTYPE_CLASSES = {
 LIST_TYPES = ("Shape", "Axes", "Ints", "Index")
 OPTION_TYPES = (
     *LIST_TYPES, "Tensors", "Text", "Choice", "Axis", "OptionalAxis", "Bound", "DType", "Device", "OptionalDevice",
-    "int", "float", "bool", "Settings",
+    "int", "float", "Floats", "bool", "Settings",
 )  # fmt: skip
 # An operation in a namespace has that as its prefix in the table and in C, and is in a module elsewhere.
 NAMESPACES = {
@@ -312,7 +312,7 @@ def load(with_internal: bool = False) -> list[Op]:
 
 
 def camel_case(name: str) -> str:
-    return name.title().replace("_", "")
+    return name.title().replace("_", "").replace("-", "")
 
 
 def indented(lines: Iterable[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 #include "core/tape/regions.h"
 
+#include "core/base/arithmetic.h"
 #include "core/dispatch/program.h"
 #include "core/table/table.h"
 #include "core/tape/gradients.h"
@@ -49,6 +50,25 @@ static tn_tensor *without_repeats(tn_tensor *grad, tn_layout *layout) {
   return count ? tn_sum(grad, (tn_list){axes, count}, true, TN_NO_DTYPE) : grad;
 }
 
+// Windows that overlap, as those of unfold may, are added in phases within which they do not.
+static tensor_status add_to_view(tn_tensor *view, tn_tensor *grad) {
+  if (!view || !grad) return tn_failure();
+  int order[TENSOR_MAX_RANK];
+  tn_layout_order(&view->layout, order);
+  for (int64_t i = 0, reach = 0; view->layout.count && i < view->layout.rank; i++) {
+    const int64_t size = view->layout.axes[order[i]].size, stride = tn_magnitude(view->layout.axes[order[i]].stride);
+    if (size == 1 || stride > reach) {
+      reach += (size - 1) * stride;
+      continue;
+    }
+    for (int64_t phase = 0, phases = reach / stride + 1; phase < phases && phase < size; phase++) {
+      TN_TRY(add_to_view(tn_slice(view, order[i], phase, size, phases), tn_slice(grad, order[i], phase, size, phases)));
+    }
+    return TENSOR_OK;
+  }
+  return tn_add_into(view, view, grad);
+}
+
 tn_tensor *tn_accumulate_view(const tn_entry *view, tn_tensor *grad, tn_tensor *so_far) {
   const tn_entry *base = view->edges[TN_EDGE_BASE];
   bool flips = view->is_conjugated != base->is_conjugated;
@@ -57,14 +77,15 @@ tn_tensor *tn_accumulate_view(const tn_entry *view, tn_tensor *grad, tn_tensor *
   grad = without_repeats(grad, &layout);
   if (!grad) return NULL;
 
-  bool covers = layout.count == base->layout.count;
+  const bool overlaps = !tn_layout_is_row_major(&layout) && tn_layout_repeats(&layout);
+  const bool covers = !overlaps && layout.count == base->layout.count;
   if (covers && tn_same_strides(&grad->layout, &layout)) {
     return tn_accumulate(so_far, corresponding(grad, &layout, &base->layout, flips));
   }
   tn_tensor *mirror = so_far ? as_mirror(base, so_far) : new_mirror(base);
   if (!mirror || (!so_far && !covers && tn_fill_with(mirror, 0) != TENSOR_OK)) return NULL;
   tn_tensor *region = corresponding(mirror, &base->layout, &layout, flips);
-  return (so_far ? tn_add_into(region, region, grad) : tn_copy_into(region, grad)) == TENSOR_OK ? mirror : NULL;
+  return (so_far || overlaps ? add_to_view(region, grad) : tn_copy_into(region, grad)) == TENSOR_OK ? mirror : NULL;
 }
 
 // The parent may repeat its elements, so its layout cannot tell them apart. The view is taken again, of its gradient.
@@ -76,7 +97,7 @@ tn_tensor *tn_gradient_for_parent(const tn_entry *view, tn_tensor *grad) {
   tn_layout_copy(&layout, &region->layout);
   grad = without_repeats(grad, &layout);
   region = tn_temporary(tn_tensor_view(zeros, &layout, region->is_conjugated));
-  return tn_copy_into(region, grad) == TENSOR_OK ? zeros : NULL;
+  return (tn_layout_repeats(&layout) ? add_to_view : tn_copy_into)(region, grad) == TENSOR_OK ? zeros : NULL;
 }
 
 tensor_status tn_split_write(const tn_entry *write, tn_tensor *grad, tn_tensor **by_edge) {

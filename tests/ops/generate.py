@@ -11,6 +11,7 @@ FROM_CALL = {"DType": "call.dtype", "Device": "device()", "OptionalDevice": "TEN
 FROM_OPTION = {
     "Shape": "LIST($)",
     "Ints": "LIST($)",
+    "Floats": "std::vector<double>($.begin(), $.end()).data(), $.size()",
     "Axes": "$.data(), $ == Shape{all_axes} ? TENSOR_ALL_AXES : int32_t($.size())",
     "Index": "$.data(), $.size() / 4",
     "Text": "std::string($.begin(), $.end()).c_str()",

@@ -16,6 +16,7 @@ References contraction_references();
 References transformer_references();
 References loss_references();
 References image_references();
+References sampling_references();
 References fft_references();
 
 // A reference's function of its inputs x and its options o.

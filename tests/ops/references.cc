@@ -127,9 +127,9 @@ tensor_t *given_input(const Case &one, int index, Layout layout) {
 Reference reference_for(const Row &row) {
   static const References all = [] {
     References joined;
-    for (auto family :
-         {references, creation_references, shape_references, selection_references, reduction_references,
-          contraction_references, image_references, fft_references, loss_references, transformer_references}) {
+    for (auto family : {references, creation_references, shape_references, selection_references, reduction_references,
+                        contraction_references, image_references, sampling_references, fft_references, loss_references,
+                        transformer_references}) {
       joined.merge(family());
     }
     return joined;

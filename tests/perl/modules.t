@@ -64,7 +64,9 @@ subtest 'every layer runs, and its parameters get gradients' => sub {
         Linear    => [ 4, 3 ],
         Pool      => [2]
     );
-    for my $name ( grep { $_ ne 'Embedding' } Tenuto::NN::Layers::names() ) {
+
+    # Those that need more than such an input have tests of their own.
+    for my $name ( grep { !/Embedding|Unpool|Upsample|huffle|Fold|Unfold/x } Tenuto::NN::Layers::names() ) {
         my ($kind) = $name =~ /(Conv|BatchNorm|GroupNorm|Norm|Linear|Pool)/;
         my ($axes) = $name =~ /(\d)d/;
         my $layer  = Tenuto::NN->can($name)->( $kind ? @{ $required{$kind} } : () );

@@ -11,6 +11,7 @@ mod files;
 mod gradients;
 mod graphs;
 mod identity;
+mod images;
 mod indexed;
 mod indexing;
 mod linalg;

@@ -157,6 +157,9 @@ static inline void py_release_integers(const py_integers *list) {
   if (list->items != list->room) PyMem_Free(list->items);
 }
 
+// From one real number, or a list of up to TENSOR_MAX_RANK.
+bool py_to_doubles(PyObject *object, const char *function, double *items, int32_t *count);
+
 PyObject *py_from_integers(const int64_t *items, int32_t count);
 
 bool py_to_int64(PyObject *object, const char *function, int64_t *value);

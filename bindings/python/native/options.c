@@ -28,6 +28,20 @@ bool py_to_double(PyObject *object, const char *function, double *value) {
   return *value != -1 || !PyErr_Occurred() || py_wrong_type(object, function, "a real number");
 }
 
+bool py_to_doubles(PyObject *object, const char *function, double *items, int32_t *count) {
+  *count = 1;
+  if (!py_is_list(object)) return py_to_double(object, function, items);
+  Py_ssize_t length = PySequence_Size(object);
+  if (length < 0 || length > TENSOR_MAX_RANK) return py_fail(TENSOR_ERROR_ARGUMENT, function, "a list is too long");
+  for (*count = 0; *count < length; ++*count) {
+    PyObject *item = PySequence_GetItem(object, *count);
+    bool converted = item && py_to_double(item, function, &items[*count]);
+    Py_XDECREF(item);
+    if (!converted) return false;
+  }
+  return true;
+}
+
 static bool is_numpys_bool(PyObject *object) {
   PyObject *name = PyType_GetName(Py_TYPE(object));
   bool is_one =

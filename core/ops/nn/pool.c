@@ -1,10 +1,9 @@
-#include "core/kernels/pool.h"
+#include "core/ops/nn/pool.h"
 
 #include <inttypes.h>
 
 #include "core/dispatch/fused_call.h"
 #include "core/dispatch/pointwise.h"
-#include "core/ops/nn/spatial.h"
 
 // At most, and not counting padding.
 static int64_t taps_along(const tn_pool_axis *axis) {
@@ -13,17 +12,10 @@ static int64_t taps_along(const tn_pool_axis *axis) {
 
 // ---- The definition, which pools one axis at a time ----
 
-static tn_tensor *new_table(tn_list shape, tn_dtype dtype) {
-  tn_layout layout;
-  return tn_layout_of_shape(&layout, shape) == TENSOR_OK ? tn_temporary(tn_tensor_on_host(&layout, dtype)) : NULL;
-}
-
-// The position of each tap of each window. A short window repeats its last for a maximum, and for a sum goes on with
-// the one just past the end.
-static tn_tensor *tap_positions(const tn_pool_settings *settings, int axis) {
+tn_tensor *tn_tap_positions(const tn_pool_settings *settings, int axis) {
   const tn_pool_axis *own = &settings->axes[axis];
   int64_t taps = taps_along(own);
-  tn_tensor *table = new_table(TN_LIST(own->windows, taps), TN_I64);
+  tn_tensor *table = tn_new_table(TN_LIST(own->windows, taps), TN_I64);
   for (int64_t i = 0; table && i < own->windows; i++) {
     tn_window window = tn_window_of(settings, axis, i);
     int64_t *positions = (int64_t *)tn_data(table) + i * taps;
@@ -35,26 +27,28 @@ static tn_tensor *tap_positions(const tn_pool_settings *settings, int axis) {
 }
 
 static tn_tensor *window_sizes(const tn_pool_settings *settings, int axis) {
-  tn_tensor *table = new_table(TN_LIST(settings->axes[axis].windows), TN_I64);
+  tn_tensor *table = tn_new_table(TN_LIST(settings->axes[axis].windows), TN_I64);
   for (int64_t i = 0; table && i < table->layout.count; i++) {
     ((int64_t *)tn_data(table))[i] = tn_window_of(settings, axis, i).size;
   }
   return table;
 }
 
-// The gradient goes to the first of equals, or to the last NaN.
-static tn_tensor *maxima(tn_tensor *windows) {
+tn_tensor *tn_winning_taps(tn_tensor *windows) {
   if (!windows) return NULL;
   tn_list taps = TN_LIST(-1);
   tn_tensor *last_nan = tn_subtract(tn_integer(tn_size(windows, windows->layout.rank - 1) - 1),
                                     tn_argmax(tn_flip(windows, taps), taps, true));
-  tn_tensor *choices = tn_where(tn_any(tn_isnan(windows), taps, true), last_nan, tn_argmax(windows, taps, true));
-  return tn_squeeze(tn_take_along_axis(windows, choices, -1), taps);
+  return tn_where(tn_any(tn_isnan(windows), taps, true), last_nan, tn_argmax(windows, taps, true));
+}
+
+static tn_tensor *maxima(tn_tensor *windows) {
+  return tn_squeeze(tn_take_along_axis(windows, tn_winning_taps(windows), -1), TN_LIST(-1));
 }
 
 static tn_tensor *pool_last_axis(tn_tensor *x, const tn_pool_settings *settings, int axis) {
   tensor_device_t device = tn_device(x);
-  tn_tensor *positions = tn_to_device(tap_positions(settings, axis), device);
+  tn_tensor *positions = tn_to_device(tn_tap_positions(settings, axis), device);
   if (settings->takes_maximum) return maxima(tn_take(x, positions, -1));
   int64_t widths[2 * (2 + TN_SPATIAL_AXES)] = {0};
   widths[2 * x->layout.rank - 1] = 1;
@@ -76,16 +70,19 @@ tn_tensor *tn_fused_pool_define(tn_tensor *const *inputs, const void *options) {
 
 // ---- The fused kernels ----
 
+tn_shape tn_pooled_shape(const tn_tensor *x, const tn_pool_settings *settings) {
+  tn_shape shape = tn_shape_of(&x->layout);
+  for (int own = 2; own < shape.rank; own++)
+    shape.sizes[own] = settings->axes[own - shape.rank + TN_SPATIAL_AXES].windows;
+  return shape;
+}
+
 tensor_status tn_fused_pool_forward(const tn_call *call, tn_outputs *outputs) {
   const tn_pool_settings *settings = call->options;
   tn_tensor *x = call->inputs[0];
-  tn_shape shape = tn_shape_of(&x->layout);
+  tn_shape shape = tn_pooled_shape(x, settings);
   int64_t taps = 1;
-  for (int own = 2; own < shape.rank; own++) {
-    const tn_pool_axis *axis = &settings->axes[own - shape.rank + TN_SPATIAL_AXES];
-    shape.sizes[own] = axis->windows;
-    taps *= taps_along(axis);
-  }
+  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) taps *= taps_along(&settings->axes[axis]);
   tn_tensor *y = outputs->results[0] = tn_new_spatial(x, &shape);
   if (!y) return tn_failure();
   if (outputs->is_recorded && settings->takes_maximum) {
@@ -132,7 +129,7 @@ static tensor_status count_windows(tn_pool_settings *settings, int axis, bool ro
   return TENSOR_OK;
 }
 
-static tensor_status slide(const tn_tensor *x, const tn_max_pool_options *options, tn_pool_settings *settings) {
+tensor_status tn_slide_windows(const tn_tensor *x, const tn_max_pool_options *options, tn_pool_settings *settings) {
   int64_t taps[TN_SPATIAL_AXES], stride[TN_SPATIAL_AXES], padding[TN_SPATIAL_AXES], dilation[TN_SPATIAL_AXES];
   int count = x->layout.rank - 2;
   if (options->kernel_size.length == 0) return tn_fail(TENSOR_ERROR_ARGUMENT, "the kernel size is an empty list");
@@ -152,7 +149,7 @@ static tensor_status slide(const tn_tensor *x, const tn_max_pool_options *option
 tn_tensor *tn_max_pool_compose(const tn_call *call) {
   tn_tensor *x = tn_batched(call->inputs[0], tn_spatial_count(call, TN_OP_ID_MAX_POOL1D));
   tn_pool_settings settings = {.takes_maximum = true};
-  return x && slide(x, call->options, &settings) == TENSOR_OK ? pooled(call, x, &settings) : NULL;
+  return x && tn_slide_windows(x, call->options, &settings) == TENSOR_OK ? pooled(call, x, &settings) : NULL;
 }
 
 tn_tensor *tn_avg_pool_compose(const tn_call *call) {
@@ -163,20 +160,25 @@ tn_tensor *tn_avg_pool_compose(const tn_call *call) {
                                .counts_padding = options->count_include_pad};
   tn_max_pool_options windows = {options->kernel_size, options->stride, options->padding,
                                  .ceil_mode = options->ceil_mode};
-  return x && slide(x, &windows, &settings) == TENSOR_OK ? pooled(call, x, &settings) : NULL;
+  return x && tn_slide_windows(x, &windows, &settings) == TENSOR_OK ? pooled(call, x, &settings) : NULL;
+}
+
+tensor_status tn_adapt_windows(const tn_tensor *x, tn_list output_size, tn_pool_settings *settings) {
+  if (output_size.length == 0) return tn_fail(TENSOR_ERROR_ARGUMENT, "the output size is an empty list");
+  int64_t windows[TN_SPATIAL_AXES];
+  TN_TRY(tn_for_each_spatial("output size", output_size, x->layout.rank - 2, 1, windows));
+  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) {
+    settings->axes[axis] = (tn_pool_axis){tn_spatial_size(x, axis), windows[axis], .dilation = 1};
+  }
+  return TENSOR_OK;
 }
 
 static tn_tensor *adapt(const tn_call *call, int count, tn_list output_size, bool takes_maximum) {
-  if (output_size.length == 0) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the output size is an empty list");
-  int64_t windows[TN_SPATIAL_AXES];
   tn_tensor *x = tn_batched(call->inputs[0], count);
-  if (!x || tn_for_each_spatial("output size", output_size, count, 1, windows) != TENSOR_OK) return NULL;
   tn_pool_settings settings = {.takes_maximum = takes_maximum};
+  if (!x || tn_adapt_windows(x, output_size, &settings) != TENSOR_OK) return NULL;
   bool is_mean = !takes_maximum;
-  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) {
-    settings.axes[axis] = (tn_pool_axis){tn_spatial_size(x, axis), windows[axis], .dilation = 1};
-    is_mean &= windows[axis] == 1;
-  }
+  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) is_mean &= settings.axes[axis].windows == 1;
   tn_axes_room room;
   return is_mean ? tn_mean(call->inputs[0], tn_axes_from(-count, count, room), true) : pooled(call, x, &settings);
 }

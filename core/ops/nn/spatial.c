@@ -19,12 +19,15 @@ tensor_status tn_for_each_spatial(const char *name, tn_list list, int count, int
   return TENSOR_OK;
 }
 
+tensor_status tn_check_spatial_rank(const tn_tensor *x, int count) {
+  if (x->layout.rank == count + 1 || x->layout.rank == count + 2) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_SHAPE, "the input %s needs %d axes, or %d without a batch", tn_describe(x).text,
+                 count + 2, count + 1);
+}
+
 tn_tensor *tn_batched(tn_tensor *x, int count) {
   int rank = x->layout.rank;
-  if (rank != count + 1 && rank != count + 2) {
-    return tn_fail_null(TENSOR_ERROR_SHAPE, "the input %s needs %d axes, or %d without a batch", tn_describe(x).text,
-                        count + 2, count + 1);
-  }
+  if (tn_check_spatial_rank(x, count) != TENSOR_OK) return NULL;
   for (int axis = rank - count; axis < rank; axis++) {
     if (tn_size(x, axis)) continue;
     return tn_fail_null(TENSOR_ERROR_SHAPE, "the input %s has an empty spatial axis", tn_describe(x).text);
@@ -52,6 +55,18 @@ tensor_status tn_spatial_layout(tn_layout *layout, tn_list shape, bool is_channe
   layout->axes[1].stride = 1;
   for (int axis = 2; axis < layout->rank; axis++) layout->axes[axis].stride *= layout->axes[1].size;
   return TENSOR_OK;
+}
+
+tn_tensor *tn_flat_spatial(tn_tensor *x) {
+  if (!x) return NULL;
+  int64_t positions = 1;
+  for (int axis = 2; axis < x->layout.rank; axis++) positions = tn_saturating_multiply(positions, tn_size(x, axis));
+  return tn_reshape(x, TN_LIST(tn_size(x, 0), tn_size(x, 1), positions));
+}
+
+tn_tensor *tn_new_table(tn_list shape, tn_dtype dtype) {
+  tn_layout layout;
+  return tn_layout_of_shape(&layout, shape) == TENSOR_OK ? tn_temporary(tn_tensor_on_host(&layout, dtype)) : NULL;
 }
 
 tn_tensor *tn_new_spatial(const tn_tensor *x, const tn_shape *shape) {

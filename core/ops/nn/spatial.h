@@ -13,6 +13,9 @@ static inline int tn_spatial_count(const tn_call *call, int first) { return (int
 // empty list gives that to all.
 tensor_status tn_for_each_spatial(const char *name, tn_list list, int count, int64_t least, int64_t *values);
 
+// Fails unless x has channels, `count` spatial axes, and perhaps a batch.
+tensor_status tn_check_spatial_rank(const tn_tensor *x, int count);
+
 // x with a batch axis, which it may lack, and `count` spatial axes that are not empty.
 tn_tensor *tn_batched(tn_tensor *x, int count);
 
@@ -34,6 +37,12 @@ bool tn_is_channels_last(const tn_layout *layout);
 tn_tensor *tn_dense_spatial(tn_tensor *x, bool is_channels_last);
 
 tensor_status tn_spatial_layout(tn_layout *layout, tn_list shape, bool is_channels_last);
+
+// x[batch, channels, position].
+tn_tensor *tn_flat_spatial(tn_tensor *x);
+
+// Host memory to fill, which is real even while a graph is built.
+tn_tensor *tn_new_table(tn_list shape, tn_dtype dtype);
 
 // An uninitialised tensor of x's dtype, whose channels are last if x's are.
 tn_tensor *tn_new_spatial(const tn_tensor *x, const tn_shape *shape);

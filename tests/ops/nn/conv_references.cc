@@ -51,6 +51,17 @@ Reference transposed(const std::vector<Case> &cases) {
   return {cases, COMPUTE(convolved(x, o[0], o[1], o[2], o[4], o[3][0]))};
 }
 
+// Its cases are all along one axis.
+Array padded_convolution(Arrays x, const Options &o, tensor_dtype_t) {
+  const int64_t size = x[0].shape[2], padding = o[1][0], mode = o[4][0];
+  x[0] = rearranged(x[0], {x[0].shape[0], x[0].shape[1], size + (2 * padding)}, [&](Shape at) {
+    const int64_t i = at[2] - padding, nearest = std::clamp<int64_t>(i, 0, size - 1);
+    at[2] = Shape{(2 * nearest) - i, nearest, (i + size) % size}[mode - 1];
+    return at;
+  });
+  return convolved(x, o[0], {0}, {}, o[2], o[3][0]);
+}
+
 // ---- Pooling ----
 
 // For each spatial axis, the positions of each window. Those that are out of range are padding.
@@ -125,6 +136,22 @@ Reference adaptive(const std::vector<Case> &cases, Value (*combine)(const Values
           }};
 }
 
+// The first result is the plain pooling's. The second pools a code of each value and its position, which is a multiple
+// of 1/8 less a fraction of that.
+Reference with_indices(Reference plain) {
+  for (size_t i = plain.cases.size(); i--;) plain.cases.emplace_back(plain.cases[i]).result = 1;
+  plain.results_of_int64 = {1};
+  plain.compute = [pool = plain.compute](Arrays x, const Options &o, tensor_dtype_t dtype) {
+    const Array maxima = pool(x, o, dtype);
+    if (o.back()[0] == 0) return maxima;
+    const size_t positions = count_of({x[0].shape.begin() + 2, x[0].shape.end()});
+    for (size_t i = 0; i < x[0].values.size(); i++) x[0].values[i] -= static_cast<Real>(i % positions) / 1024;
+    const Array codes = pool(x, o, dtype);
+    return tabulate(codes.shape, [&](const Shape &at) { return (maxima[at] - codes[at]) * 1024.0L; });
+  };
+  return plain;
+}
+
 // ---- Norms ----
 
 // Elements share their moments if `set_of` gives them one number. `given` is the place of the moments among the inputs,
@@ -151,6 +178,11 @@ Array batch_norm(const Arrays &x, const Options &o, tensor_dtype_t) {
 Array group_norm(const Arrays &x, const Options &o, tensor_dtype_t) {
   int64_t groups = o[0][0], members = x[0].shape[1] / groups;
   return normalised(x, [&](const Shape &at) { return (at[0] * groups) + (at[1] / members); }, 0, 1, o[1][0]);
+}
+
+Array instance_norm(const Arrays &x, const Options &o, tensor_dtype_t) {
+  auto set_of = [&](const Shape &at) { return (at[0] * x[0].shape[1]) + at[1]; };
+  return normalised(x, set_of, o[0][0] ? 0 : 1, 3, o[2][0]);
 }
 
 }  // namespace
@@ -184,6 +216,24 @@ References image_references() {
       {"adaptive_avg_pool1d", adaptive(lines, mean)},
       {"adaptive_avg_pool2d", adaptive(planes, mean)},
       {"adaptive_avg_pool3d", adaptive(boxes, mean)},
+      {"padded_conv",
+       {{{{{1, 2, 3}, {2, 2, 2}, {2}}, {{1}, {2}, {1}, {1}, {1}}},
+         {{{2, 2, 3}, {2, 1, 2}}, {{2}, {1}, {1}, {2}, {2}}},
+         {{{1, 1, 4}, {2, 1, 3}}, {{1}, {2}, {2}, {1}, {3}}}},
+        padded_convolution}},
+      {"max_pool1d_with_indices",
+       with_indices(max_pool({{{{1, 2, 6}}, {{2}, {2}, {1}, {2}, {1}}}, {{{0, 2, 4}}, {{2}, {}, {0}, {1}, {0}}}}))},
+      {"max_pool2d_with_indices", with_indices(max_pool({{{{1, 1, 3, 4}}, {{2, 3}, {1, 2}, {0, 1}, {1}, {0}}},
+                                                         {{{2, 17, 2, 3}}, {{2}, {}, {0}, {1}, {1}}}}))},
+      {"max_pool3d_with_indices", with_indices(max_pool({{{{2, 2, 3, 2, 3}}, {{2}, {1}, {0, 1, 0}, {1}, {0}}}}))},
+      {"adaptive_max_pool1d_with_indices", with_indices(adaptive(lines, largest))},
+      {"adaptive_max_pool2d_with_indices", with_indices(adaptive(planes, largest))},
+      {"adaptive_max_pool3d_with_indices", with_indices(adaptive(boxes, largest))},
+      {"instance_norm",
+       {{{{{2, 2, 3}, {2}, {2}, {2}, {2}}, {{1}, {1}, {1}, {none}}, running},
+         {{{2, 2, 2}, {2}, {2}, {2}}, {{0}, {1}, {1}, {1}}, running},
+         {{{2, 3, 2, 2}}, {{1}, {0}, {1}, {2}}}},
+        instance_norm}},
       {"batch_norm",
        {{{{{3, 2}, {2}, {2}, {2}, {2}}, {{1}, {1}, {1}}, running},
          {{{2, 2, 2}, {2}, {2}, {2}}, {{0}, {1}, {1}}, running},

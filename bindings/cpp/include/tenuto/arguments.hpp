@@ -30,19 +30,23 @@ using Shape = std::vector<int64_t>;
 inline constexpr struct AllAxes {
 } all_axes;
 
-/** One integer, or a list of them. */
-class Ints {
+/** One number, or a list of them. */
+template <class Item>
+class Numbers {
  public:
-  Ints(int64_t item) : items_{item} {}
-  Ints(std::initializer_list<int64_t> items) : items_(items) {}
-  Ints(std::vector<int64_t> items) : items_(std::move(items)) {}
+  Numbers(Item item) : items_{item} {}
+  Numbers(std::initializer_list<Item> items) : items_(items) {}
+  Numbers(std::vector<Item> items) : items_(std::move(items)) {}
 
-  const int64_t *data() const { return items_.data(); }
+  const Item *data() const { return items_.data(); }
   size_t size() const { return items_.size(); }
 
  private:
-  std::vector<int64_t> items_;
+  std::vector<Item> items_;
 };
+
+using Ints = Numbers<int64_t>;
+using Floats = Numbers<double>;
 
 /** One axis, a list of them, or `all_axes`. */
 class Axes : public Ints {

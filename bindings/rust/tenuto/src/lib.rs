@@ -60,7 +60,7 @@ pub use graph::{Graph, GraphBuilder};
 pub use handles::Tensors;
 pub use index::{Index, Indices};
 pub use inspection::{FloatInfo, IntInfo, Kind, result_type};
-pub use lists::{Axes, Integer, Integers, OptionalAxis, SAME_PADDING};
+pub use lists::{Axes, Floats, Integer, Integers, OptionalAxis, SAME_PADDING};
 pub use metadata::Value;
 pub use operand::{Operand, OptionalOperand};
 pub use operations::*;

@@ -11,6 +11,9 @@ pub trait Integer: Saturate {}
 /// none. The trait is sealed.
 pub trait Integers: ToList {}
 
+/// Real numbers: `2.0`, `[2.0, 0.5]`, a slice, a `Vec`, or `()` for none. The trait is sealed.
+pub trait Floats: ToFloats {}
+
 /// As a convolution's padding: as much as keeps the size of each axis.
 pub const SAME_PADDING: i64 = sys::TENSOR_SAME_PADDING;
 
@@ -22,6 +25,7 @@ pub trait Axes: ToAxes {}
 
 impl<T: Saturate> Integer for T {}
 impl<T: ToList> Integers for T {}
+impl<T: ToFloats> Floats for T {}
 impl<T: ToAxis> OptionalAxis for T {}
 impl<T: ToAxes> Axes for T {}
 
@@ -96,6 +100,40 @@ impl<I: Integer> ToList for Vec<I> {
         Vec::from_iter(self.into_iter().map(I::to_i64))
     }
 }
+
+pub trait ToFloats {
+    fn to_floats(self) -> impl AsRef<[f64]>;
+}
+
+impl ToFloats for () {
+    fn to_floats(self) -> impl AsRef<[f64]> {
+        []
+    }
+}
+
+impl ToFloats for f64 {
+    fn to_floats(self) -> impl AsRef<[f64]> {
+        [self]
+    }
+}
+
+impl<const N: usize> ToFloats for [f64; N] {
+    fn to_floats(self) -> impl AsRef<[f64]> {
+        self
+    }
+}
+
+macro_rules! lists_of_floats {
+    ($($list:ty),*) => {$(
+        impl ToFloats for $list {
+            fn to_floats(self) -> impl AsRef<[f64]> {
+                self
+            }
+        }
+    )*};
+}
+
+lists_of_floats!(&[f64], &Vec<f64>, Vec<f64>);
 
 pub trait ToAxis {
     fn to_axis(self) -> i32;

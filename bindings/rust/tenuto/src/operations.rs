@@ -14,7 +14,7 @@ use crate::lists::length;
 use crate::slice::to_bound;
 #[allow(unused_imports, reason = "only some rows take labels")]
 use crate::text::{Labels, c_text, or_null};
-use crate::{Axes, DType, Device, Indices, Integer, Integers, Operand, OptionalAxis};
+use crate::{Axes, DType, Device, Floats, Indices, Integer, Integers, Operand, OptionalAxis};
 use crate::{OptionalOperand, Result, Slice, Tensor, Tensors};
 
 include!(concat!(env!("TENUTO_GENERATED"), "/operations.rs"));

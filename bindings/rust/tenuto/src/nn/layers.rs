@@ -6,6 +6,6 @@
 
 use super::parts::Status;
 use super::{Buffer, Layer, Parameter, module};
-use crate::{DType, Integer, Integers, Result, Tensor};
+use crate::{DType, Floats, Integer, Integers, Result, Tensor};
 
 include!(concat!(env!("TENUTO_GENERATED"), "/layers.rs"));
