@@ -41,6 +41,7 @@ typedef struct tensor_profile_t tensor_profile_t;
 typedef struct tensor_hook_t tensor_hook_t;
 typedef struct tensor_tokenizer_t tensor_tokenizer_t;
 typedef struct tensor_embedder_t tensor_embedder_t;
+typedef struct tensor_model_t tensor_model_t;
 typedef struct tensor_object_t tensor_object_t;
 
 /* DLPack's own header defines these. */
@@ -74,6 +75,8 @@ struct DLManagedTensor;
 #include "abi/api/modules.h"
 
 #include "abi/api/models.h"
+
+#include "abi/api/onnx.h"
 
 #include "abi/api/ranks.h"
 

@@ -8,6 +8,10 @@
 
 static void release_module(const tn_memory *memory) { tn_module_release(memory->context); }
 
+tensor_module_t *tn_hand_out_module(const char *operation, tn_module *module) {
+  return tn_hand_out_object(operation, module, release_module);
+}
+
 // The tensors are held, since a release callback may take them from the module.
 static tensor_status list_state(tn_module_use *self, int32_t kinds) {
   if (kinds & ~(TN_ANY_TENSOR | TENSOR_MODULES | TENSOR_EVERY_KEY)) {
@@ -51,9 +55,7 @@ static tn_module_use use_at(const char *operation, const tensor_module_t *handle
   return self;
 }
 
-tensor_module_t *tensor_module_create(void) {
-  return tn_hand_out_object("module_create", tn_module_new(), release_module);
-}
+tensor_module_t *tensor_module_create(void) { return tn_hand_out_module("module_create", tn_module_new()); }
 
 tensor_status tensor_module_release(tensor_module_t *module) {
   return tn_release_object("module_release", module, release_module);
@@ -114,7 +116,7 @@ tensor_module_t *tensor_module_child(const tensor_module_t *module, const char *
   if (find("module_child", module, key, &part) != TENSOR_OK) return NULL;
   if (part.kind != TENSOR_MODULES) tn_fail(TENSOR_ERROR_INDEX, "there is no module \"%.200s\"", key);
   tn_module *child = part.kind == TENSOR_MODULES ? tn_module_retain(part.module) : NULL;
-  return tn_hand_out_object("module_child", child, release_module);
+  return tn_hand_out_module("module_child", child);
 }
 
 static tensor_status mark_optional(tn_module *module, const char *key) {

@@ -5,6 +5,9 @@
 #include "core/train/module.h"
 #include "core/train/state.h"
 
+// Takes over the reference, which is NULL after a failure. Returns NULL with the finished error.
+tensor_module_t *tn_hand_out_module(const char *operation, tn_module *module);
+
 // One call's use of a module. If that is NULL, the call has failed with the finished error.
 typedef struct {
   tn_lists lists;

@@ -71,7 +71,7 @@
 // `(char *text, size_t capacity)` is a string that is returned.
 %apply OBJECT * { tensor_batches_t *, tensor_file_t *, tensor_graph_t *, tensor_module_t *, tensor_optimizer_t * };
 %apply OBJECT * { tensor_hook_t *, tensor_profile_t * };
-%apply OBJECT * { tensor_embedder_t *, tensor_tokenizer_t * };
+%apply OBJECT * { tensor_embedder_t *, tensor_model_t *, tensor_tokenizer_t * };
 %apply (OBJECT *const *OBJECTS, int32_t COUNT) { (tensor_optimizer_t *const *optimizers, int32_t optimizer_count) };
 // With no list at all, the count is TENSOR_ALL_NAMES.
 %apply (const char *const *NAMES, int32_t COUNT) { (const char *const *names, int32_t name_count) };
@@ -91,7 +91,7 @@
   (const tensor_t *const *tangents, int32_t tangent_count)
 };
 
-%apply const char *path { const char *source };
+%apply const char *path { const char *source, const char *file };
 // Text of any characters, NULs too.
 %apply (const char *TEXT, size_t LENGTH) { (const char *utf8, size_t utf8_bytes) };
 %apply (const char *const *TEXTS, const size_t *LENGTHS, int32_t COUNT) {
@@ -104,6 +104,8 @@ GIVES_SEVERAL(tensor_tokenizer_encode_batch, INFINITY)
 // These return `(tensor_t **results, int64_t capacity)` as a list.
 GIVES_LIST(tensor_module_tensors, 0)
 GIVES_LIST(tensor_batches_at, INFINITY)
+GIVES_LIST(tensor_model_run, INFINITY)
+GIVES_LIST(tensor_model_call, INFINITY)
 GIVES_LIST(tape_jacobian, INFINITY)
 GIVES_LIST(tape_hessian, INFINITY)
 
@@ -117,6 +119,8 @@ TAKES_LONG(tensor_module_to)
 TAKES_LONG(tensor_module_load_state)
 TAKES_LONG(tensor_module_save_checkpoint)
 TAKES_LONG(tensor_module_load_checkpoint)
+TAKES_LONG(tensor_model_load)
+TAKES_LONG(tensor_model_save)
 TAKES_LONG(tensor_tokenizer_load)
 TAKES_LONG(tensor_embedder_load)
 TAKES_LONG(tensor_embedder_embed)

@@ -165,7 +165,7 @@ static size_t shared_bytes(const tn_input *input, const tn_stored *stored) {
   return bytes < SMALLEST_SHARED || stays_mapped(input, stored) ? 0 : (size_t)tn_round_up(bytes, TN_CACHE_LINE);
 }
 
-static tensor_status make_tensor(const tn_input *input, tn_region *block, size_t offset, tn_fetch *fetch) {
+static tensor_status make_tensor(const tn_input *input, tn_file_region *block, size_t offset, tn_fetch *fetch) {
   const tn_stored *stored = fetch->stored;
   int64_t bytes = (int64_t)tn_stored_bytes(stored);
   tn_layout of_blocks = {.rank = 1, .count = bytes, .axes = {{bytes, 1}}};
@@ -185,7 +185,7 @@ static tensor_status make_tensor(const tn_input *input, tn_region *block, size_t
 static tensor_status make_tensors(const tn_input *input, tn_fetch *fetches, size_t count) {
   size_t bytes = 0, offset = 0;
   for (size_t i = 0; i < count; i++) bytes += shared_bytes(input, fetches[i].stored);
-  tn_region *block = bytes ? tn_region_new(bytes) : NULL;
+  tn_file_region *block = bytes ? tn_region_new(bytes) : NULL;
   tensor_status status = bytes && !block ? TENSOR_ERROR_MEMORY : TENSOR_OK;
   for (tn_fetch *fetch = fetches; status == TENSOR_OK && fetch < fetches + count; fetch++) {
     status = tn_about("tensor", fetch->named->name, make_tensor(input, block, offset, fetch));

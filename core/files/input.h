@@ -13,7 +13,7 @@ typedef struct {
   const char *memory;  // all of them, or NULL if they have to be read
   int descriptor;      // -1 for a caller's memory
   struct timespec changed_at;
-  tn_region *mapping;  // or NULL
+  tn_file_region *mapping;  // or NULL
   struct {
     char *data;
     uint64_t offset, bytes;

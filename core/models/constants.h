@@ -12,6 +12,12 @@ enum { TENSOR_ERROR_CANCELLED = 14 };
  * may go on. */
 typedef bool (*tensor_progress_function)(void *context, const char *task, int64_t done, int64_t total);
 
+/** The two sides of an ONNX model. */
+enum { TENSOR_MODEL_INPUTS, TENSOR_MODEL_OUTPUTS };
+
+/** A rank or a size that a model does not fix. */
+enum { TENSOR_MODEL_UNKNOWN = -2 };
+
 /** Flags of tensor_tokenizer_encode. */
 enum {
   TENSOR_ENCODE_BARE = 1,  /* leave out the special tokens that the file puts around a text */

@@ -33,7 +33,7 @@ static bool is_hub_name(const char *text) {
   size_t length = strlen(text);
   return length && length <= LONGEST_NAME && strspn(text, allowed) == length && !strchr("-./", text[0]) &&
          strchr(text, '/') == strrchr(text, '/') && !strstr(text, "..") && !strstr(text, "--") &&
-         !ends_with(text, "/") && !ends_with(text, ".json") && !ends_with(text, ".gguf");
+         !ends_with(text, "/") && !ends_with(text, ".json") && !ends_with(text, ".gguf") && !ends_with(text, ".onnx");
 }
 
 // In the order in which huggingface_hub consults them.
@@ -104,7 +104,7 @@ tensor_status tn_find_source(tn_model_source *source, const char *given) {
 // ---- Its files ----
 
 // Links are followed, since the cache is made of them.
-static bool stays_inside(const char *folder) {
+bool tn_stays_inside(const char *folder) {
   for (const char *dots = folder; (dots = strstr(dots, "..")); dots++) {
     if ((dots == folder || dots[-1] == '/') && (!dots[2] || dots[2] == '/')) return false;
   }
@@ -112,7 +112,7 @@ static bool stays_inside(const char *folder) {
 }
 
 tensor_status tn_path_in(const tn_model_source *source, const char *folder, const char *file, tn_path *path) {
-  if (!stays_inside(folder)) return tn_malformed("the folder \"%.200s\" lies outside the model's", folder);
+  if (!tn_stays_inside(folder)) return tn_malformed("the folder \"%.200s\" lies outside the model's", folder);
   bool fits = print_path(path, "%s/%s%s%s", source->path.text, folder, *folder ? "/" : "", file);
   return fits ? TENSOR_OK : tn_fail_to("open it");
 }
@@ -121,7 +121,7 @@ tensor_status tn_path_in(const tn_model_source *source, const char *folder, cons
 bool tn_source_has(const tn_model_source *source, const char *folder, const char *file) {
   tn_path path;
   struct stat facts;
-  return !stays_inside(folder) || !print_path(&path, "%s/%s/%s", source->path.text, folder, file) ||
+  return !tn_stays_inside(folder) || !print_path(&path, "%s/%s/%s", source->path.text, folder, file) ||
          stat(path.text, &facts) == 0 || errno != ENOENT;
 }
 

@@ -19,6 +19,9 @@ typedef struct {
 // A path that exists comes before a name. `given` has to outlast the source.
 tensor_status tn_find_source(tn_model_source *source, const char *given);
 
+// Whether a path that a file gives is relative, and has no "..".
+bool tn_stays_inside(const char *folder);
+
 // The path of a file in the source's folder, or in a folder of that, which has to lie inside it and may be "".
 tensor_status tn_path_in(const tn_model_source *source, const char *folder, const char *file, tn_path *path);
 

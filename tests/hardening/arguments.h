@@ -100,6 +100,7 @@ typedef enum {
   HOOKS,
   TOKENIZERS,
   EMBEDDERS,
+  MODELS,
   OBJECTS,
   HANDLE_KINDS
 } handle_kind;

@@ -21,6 +21,7 @@ HANDLES = {
     "tensor_hook_t *": "HOOKS",
     "tensor_tokenizer_t *": "TOKENIZERS",
     "tensor_embedder_t *": "EMBEDDERS",
+    "tensor_model_t *": "MODELS",
     "tensor_object_t *": "OBJECTS",
 }
 VALUES = {
@@ -71,6 +72,8 @@ def is_length(type_name: str, name: str) -> bool:
 def any_text(name: str, comment: str) -> str:
     if name in ("path", "source") or name.endswith("labels"):
         return f"any_{name.split('_')[-1]}()"
+    if name == "file":
+        return 'any_text("|||model.onnx|../a")'
     if name == "equation":
         return 'any_text("...|...,...|i...,i...->...|ij,jk,kl|ii")'
     choices = re.search(rf"`{name}` is one of ([^.]*)", comment)

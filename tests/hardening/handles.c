@@ -154,6 +154,7 @@ static void *new_handle(handle_kind kind) {
     case PROFILES: return new_profile();
     case TOKENIZERS: return tensor_tokenizer_load(model_folder());
     case EMBEDDERS: return tensor_embedder_load(model_folder(), TENSOR_CPU, TENSOR_DEFAULT_DTYPE);
+    case MODELS: return tensor_model_load(model_folder(), "", TENSOR_CPU, TENSOR_DEFAULT_DTYPE);
     case OBJECTS: return tensor_compile(any_body, 1);
     default: return new_file();
   }

@@ -38,10 +38,13 @@ from .autograd import grad
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import fft, linalg, mpi, nn, optim, profiler, utils
+    from ._onnx import Model
 else:
 
     def __getattr__(name):
         """Most programs need few of these modules, so each is imported on first use."""
+        if name == "Model":
+            return globals().setdefault(name, __import__("tenuto._onnx", fromlist=[name]).Model)
         if name not in ("fft", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
             raise AttributeError(f"module 'tenuto' has no attribute {name!r}")
         return __import__(f"tenuto.{name}", fromlist=["*"])
@@ -58,7 +61,7 @@ nan = float("nan")
 newaxis = None
 
 __all__ = ["Tensor", "autograd", "cuda", "fft", "grad", "indexed", "linalg", "mpi", "nn", "optim"]
-__all__ += ["profiler", "utils"]
+__all__ += ["Model", "profiler", "utils"]
 __all__ += ["e", "inf", "nan", "newaxis", "pi"]
 __all__ += _autocast.__all__
 __all__ += _compiling.__all__

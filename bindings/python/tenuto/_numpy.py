@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from _weakref import ref
+
 from . import _native as native
 from ._errors import ExchangeError
 
@@ -13,12 +15,22 @@ if TYPE_CHECKING:
 
     from ._tensor import Tensor
 
+_results: dict[int, object] = {}
+
+
+def as_result(tensor: Tensor) -> Tensor:
+    """Lets a model's output go to NumPy with no detach(), since most who load a model want no gradient."""
+    if tensor.requires_grad:
+        key, forget = id(tensor), _results.pop
+        _results[key] = ref(tensor, lambda _: forget(key, None))
+    return tensor
+
 
 def to_numpy(self: Tensor) -> NDArray[Any]:
     """A NumPy array of the same memory."""
     import numpy as np
 
-    return np.asarray(memoryview(self))
+    return np.asarray(memoryview(self.detach() if id(self) in _results else self))
 
 
 def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

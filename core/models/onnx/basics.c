@@ -1,7 +1,6 @@
-// The operators from which folding starts. The interpreter also has Constant, If, Loop, Scan and those of sequences.
+// The operators from which folding starts. The interpreter also has Constant, Identity, If, Loop, Scan and those of
+// sequences.
 #include "core/models/onnx/operator.h"
-
-static tn_tensor *identity(tn_onnx_call *call) { return call->inputs[0]; }
 
 static int64_t clamped_axis(int64_t axis, int64_t rank) {
   if (axis < 0) axis += rank;
@@ -21,7 +20,6 @@ static tn_tensor *size(tn_onnx_call *call) {
 
 // clang-format off
 TN_ONNX_FAMILY(basics,
-  {"Identity", identity, .inputs = 1},
   {"Shape", shape, .inputs = 1, .shape_only = 1},
   {"Size", size, .inputs = 1, .shape_only = 1},
 );

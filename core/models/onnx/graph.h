@@ -51,16 +51,31 @@ typedef struct {
   int32_t attribute_count;
   const tn_onnx_attribute *attributes;
   tn_onnx_ids inputs, outputs;
-  tn_onnx_ids captures;   // what its subgraphs use of the graphs around them
-  tn_onnx_ids last_uses;  // the values of its graph that no later node needs
+  tn_onnx_ids captures;        // what its subgraphs use of the graphs around them
+  tn_onnx_ids last_uses;       // the values of its graph that no later node needs
+  tn_onnx_graph *spelled_out;  // of a fused node, the nodes that it stands for
+
+  // These change while the model runs.
+  _Atomic(bool) needs_values;  // so no compiled part can hold it
+  struct tn_onnx_site *site;   // the compiled parts that begin here
 } tn_onnx_node;
+
+// An input or an output, as the file declares it.
+typedef struct {
+  const char *name;
+  tn_dtype dtype;        // TN_NO_DTYPE if it is not declared
+  int32_t rank;          // or TENSOR_MODEL_UNKNOWN
+  int64_t *sizes;        // each may be that too
+  const char **symbols;  // each may be ""
+} tn_onnx_port;
 
 // Each node comes after those whose outputs it uses.
 struct tn_onnx_graph {
   tn_onnx_node *nodes;
   int32_t node_count;
   tn_onnx_ids inputs, outputs;
-  int32_t first_value;  // those with lower numbers belong to the graphs around it
+  tn_onnx_port *declared;          // of a subgraph, for each output
+  int32_t first_value, end_value;  // its own and its subgraphs'. Lower numbers belong to the graphs around it.
 };
 
 // The dtype of a TensorProto.DataType, or TN_NO_DTYPE if Tenuto has none.

@@ -4,7 +4,7 @@
 #include "core/models/onnx/operator.h"
 
 // The interpreter's own come first.
-#define OWN_FAMILIES FAMILY(basics)
+#define OWN_FAMILIES FAMILY(basics) FAMILY(control) FAMILY(sequences)
 
 #define FAMILY(name) extern const tn_onnx_family tn_onnx_##name##_family;
 OWN_FAMILIES
