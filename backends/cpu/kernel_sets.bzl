@@ -12,6 +12,7 @@ _SETS = {
 # Each name begins with that of the set that it extends.
 _EXTENSIONS = {
     "avx2_vnni": ["-mavxvnni"],
+    "avx512_bf16": ["-mavx512bf16"],
     "avx512_vnni": ["-mavx512vnni"],
     "neon_dotprod": ["-march=armv8.2-a+dotprod"],
 }

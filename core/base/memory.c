@@ -115,10 +115,14 @@ static void read_limit(void) {
   shared.limit = (size_t)tn_saturating_multiply(megabytes, 1 << 20);
 }
 
-static bool keep_large(large_block *block, int class) {
+size_t tn_memory_cache_limit(void) {
   static pthread_once_t limit_once = PTHREAD_ONCE_INIT;
   pthread_once(&limit_once, read_limit);
-  if (tn_class_bytes(class) > shared.limit) return false;
+  return shared.limit;
+}
+
+static bool keep_large(large_block *block, int class) {
+  if (tn_class_bytes(class) > tn_memory_cache_limit()) return false;
   block->class = class;
   lock_shared();
   ring_add(&shared.by_age, &block->by_age);
@@ -197,7 +201,10 @@ void tn_free(void *block, size_t bytes) {
   system_free(block, tn_class_bytes(class));
 }
 
+void (*tn_trim_packed_copies)(void);
+
 void tn_memory_trim(void) {
+  if (tn_trim_packed_copies) tn_trim_packed_copies();
   free_small_blocks();
   lock_shared();
   shrink_and_unlock(0);

@@ -15,8 +15,12 @@ void *tn_allocate(size_t bytes);
 // `bytes` is what the block was allocated with. NULL is ignored.
 void tn_free(void *block, size_t bytes);
 
-// Gives the shared cache and this thread's blocks back to the system.
+// Gives the packed copies of weights, the shared cache and this thread's blocks back to the system.
 void tn_memory_trim(void);
+extern void (*tn_trim_packed_copies)(void);  // which the CPU's backend sets
+
+// The most bytes that the shared cache holds. The packed copies may have as many again.
+size_t tn_memory_cache_limit(void);
 
 // For tests: lets `count` of this thread's allocations succeed and fails the next; a negative count calls that off.
 // Returns whether an earlier failure was still to come.

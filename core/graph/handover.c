@@ -4,7 +4,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/dispatch/devices.h"
-#include "core/graph/steps.h"
 #include "core/ops/contract/matmul.h"
 
 // The most bytes of an operand on the CPU that count as numbers.
@@ -13,7 +12,7 @@ enum { MOST_NUMBER_BYTES = 1024 };
 typedef struct {
   tn_schedule_call call;
   const tn_schedule *schedule;
-  char *const *slots;
+  const tn_run_memory *memory;
 } run;
 
 static int operand_count(const tn_node *node) { return node->input_count + node->output_count; }
@@ -84,16 +83,17 @@ tensor_status tn_list_steps(tn_schedule *schedule, tn_arena *arena) {
 
 static void write_key(const tn_schedule_call *call, int32_t index, uint64_t *key) {
   const run *self = (const run *)call;
-  fill_key(self->schedule->nodes + call->steps[index].first_node, call->steps[index].node_count, self->slots, key);
+  fill_key(self->schedule->nodes + call->steps[index].first_node, call->steps[index].node_count,
+           self->memory->addresses, key);
 }
 
 static tensor_status take_step(const tn_schedule_call *call, int32_t index) {
   const run *self = (const run *)call;
   return tn_take_steps(self->schedule->nodes + call->steps[index].first_node, call->steps[index].node_count,
-                       self->slots);
+                       self->memory);
 }
 
-tensor_status tn_hand_over(const tn_schedule *schedule, char *const *slots, tn_schedule_state **state) {
-  run self = {{schedule->device, schedule->steps, schedule->step_count, state, write_key, take_step}, schedule, slots};
+tensor_status tn_hand_over(const tn_schedule *schedule, const tn_run_memory *memory, tn_schedule_state **state) {
+  run self = {{schedule->device, schedule->steps, schedule->step_count, state, write_key, take_step}, schedule, memory};
   return tn_device_backend(schedule->device)->run_schedule(&self.call);
 }

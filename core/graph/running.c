@@ -143,9 +143,9 @@ static tensor_status run_in(const tn_schedule *schedule, tn_node *const *nodes, 
     space->addresses[slot] =
         tn_data(given[slot]) - tn_slot_at(schedule, slot)->given->origin * tn_item_bytes(given[slot]->dtype);
   }
-  tensor_status status = nodes == schedule->nodes && schedule->steps
-                             ? tn_hand_over(schedule, space->addresses, &space->state)
-                             : tn_take_steps(nodes, count, space->addresses);
+  const tn_run_memory memory = {space->addresses, given, schedule->given_count};
+  tensor_status status = nodes == schedule->nodes && schedule->steps ? tn_hand_over(schedule, &memory, &space->state)
+                                                                     : tn_take_steps(nodes, count, &memory);
   end_locks(schedule, given, schedule->given_count, true);
   return status;
 }

@@ -11,13 +11,20 @@ enum { MOST_TEMPORARIES = TN_MAX_FUSED_INPUTS + TN_MAX_FUSED_OUTPUTS };
 _Static_assert(MOST_TEMPORARIES >= 3 + TN_MAX_OPERANDS, "each operand has a temporary");
 
 typedef struct {
-  char *const *slots;
+  const tn_run_memory *memory;
   int count;
   tn_stack_tensor temporaries[MOST_TEMPORARIES];
 } operands;
 
+static tn_tensor *bind_place(tn_stack_tensor *temporary, const tn_run_memory *memory, const tn_place *place) {
+  tn_tensor *tensor = tn_tensor_at(temporary, memory->addresses[place->slot], place);
+  // For tn_real_storage.
+  if (place->slot < memory->given_count) temporary->storage.memory.context = memory->given[place->slot]->storage;
+  return tensor;
+}
+
 static tn_tensor *tensor_at(operands *self, const tn_place *place) {
-  return tn_tensor_at(&self->temporaries[self->count++], self->slots[place->slot], place);
+  return bind_place(&self->temporaries[self->count++], self->memory, place);
 }
 
 static tensor_status bind_program(tn_program *program, const tn_node *node, operands *held, const tn_tensor *output) {
@@ -30,7 +37,7 @@ static tensor_status bind_program(tn_program *program, const tn_node *node, oper
       each->tensor = each->op == TN_OWN_OUTPUT ? output : tensor_at(held, node->inputs[each->op]);
     if (each->kind != TN_RUNTIME_SCALAR) continue;
     const tn_place *number = node->inputs[each->op];
-    TN_TRY(tn_make_constant(each, number->buffer->dtype, held->slots[number->slot], each->operand_dtype));
+    TN_TRY(tn_make_constant(each, number->buffer->dtype, held->memory->addresses[number->slot], each->operand_dtype));
   }
   return TENSOR_OK;
 }
@@ -65,14 +72,13 @@ static size_t bytes_for(const tn_place *place) {
 }
 
 // Its operands take as much of `room` as their ranks need, and it returns the rest.
-static char *bind_fused(tn_fused_call *call, const tn_node *node, char *const *slots, char *room) {
+static char *bind_fused(tn_fused_call *call, const tn_node *node, const tn_run_memory *memory, char *room) {
   const tn_fused_settings *with = node->fused;
   *call = (tn_fused_call){with->id, node->reads_output, .settings = with->settings, with->settings_bytes};
   for (int side = 0; side < 2; side++) {
     tn_place *const *place = side ? node->outputs : node->inputs;
     for (unsigned left = side ? with->outputs : with->inputs; left; left &= left - 1, place++) {
-      (side ? call->outputs : call->inputs)[__builtin_ctz(left)] =
-          tn_tensor_at((tn_stack_tensor *)room, slots[(*place)->slot], *place);
+      (side ? call->outputs : call->inputs)[__builtin_ctz(left)] = bind_place((tn_stack_tensor *)room, memory, *place);
       room += bytes_for(*place);
     }
   }
@@ -81,7 +87,7 @@ static char *bind_fused(tn_fused_call *call, const tn_node *node, char *const *s
 
 static tensor_status run_fused(const tn_node *node, operands *held) {
   tn_fused_call call;
-  bind_fused(&call, node, held->slots, (char *)held->temporaries);
+  bind_fused(&call, node, held->memory, (char *)held->temporaries);
   tn_conv_settings convolution;
   if (tn_is_convolution(call.id)) {
     convolution = *(const tn_conv_settings *)call.settings;
@@ -91,7 +97,7 @@ static tensor_status run_fused(const tn_node *node, operands *held) {
   return tn_device_backend(node->output->buffer->device)->run_fused(&call);
 }
 
-static tensor_status run_batch(tn_node *const *nodes, int32_t count, char *const *slots) {
+static tensor_status run_batch(tn_node *const *nodes, int32_t count, const tn_run_memory *memory) {
   size_t bytes = (size_t)count * sizeof(tn_fused_call);
   for (tn_node *const *node = nodes; node < nodes + count; node++) {
     for (int i = 0; i < (*node)->input_count; i++) bytes += bytes_for((*node)->inputs[i]);
@@ -100,7 +106,7 @@ static tensor_status run_batch(tn_node *const *nodes, int32_t count, char *const
   tn_fused_call *calls = tn_allocate(bytes);
   if (!calls) return TENSOR_ERROR_MEMORY;
   char *room = (char *)(calls + count);
-  for (int32_t i = 0; i < count; i++) room = bind_fused(&calls[i], nodes[i], slots, room);
+  for (int32_t i = 0; i < count; i++) room = bind_fused(&calls[i], nodes[i], memory, room);
   calls->more = count - 1;
   tensor_status status = tn_device_backend(nodes[0]->output->buffer->device)->run_fused(calls);
   tn_free(calls, bytes);
@@ -123,9 +129,9 @@ static tensor_status use_random_state(const tn_settings *with, const tn_tensor *
   }
 }
 
-static tensor_status take_step(const tn_node *node, char *const *slots) {
+static tensor_status take_step(const tn_node *node, const tn_run_memory *memory) {
   operands held;
-  held.slots = slots;
+  held.memory = memory;
   held.count = 0;
   if (node->kind == TN_NODE_FUSED) return run_fused(node, &held);
   const tn_tensor *output = tensor_at(&held, node->output), *first = output, *second = output;
@@ -162,7 +168,7 @@ static void fetch_two_lines(const void *address) {
 
 // Where the data outgrows the caches, each run finds the graph itself gone from them. So each link of the chain from a
 // node to its operands is fetched one step before the next.
-static void fetch_ahead(tn_node *const *nodes, int32_t left, char *const *slots) {
+static void fetch_ahead(tn_node *const *nodes, int32_t left, const tn_run_memory *memory) {
   if (left <= 4) return;
   fetch_two_lines(nodes[4]);
   __builtin_prefetch(nodes[3]->inputs);
@@ -172,15 +178,15 @@ static void fetch_ahead(tn_node *const *nodes, int32_t left, char *const *slots)
   for (int i = 0; i < nodes[2]->input_count; i++) fetch_two_lines(nodes[2]->inputs[i]);
   for (int i = 0; i < nodes[1]->input_count; i++) {
     __builtin_prefetch(nodes[1]->inputs[i]->buffer);
-    __builtin_prefetch(slots[nodes[1]->inputs[i]->slot]);
+    __builtin_prefetch(memory->addresses[nodes[1]->inputs[i]->slot]);
   }
 }
 
-tensor_status tn_take_steps(tn_node *const *nodes, int32_t count, char *const *slots) {
+tensor_status tn_take_steps(tn_node *const *nodes, int32_t count, const tn_run_memory *memory) {
   for (int32_t index = 0, length; index < count; index += length) {
-    fetch_ahead(nodes + index, count - index, slots);
+    fetch_ahead(nodes + index, count - index, memory);
     length = tn_step_length(nodes + index, count - index);
-    TN_TRY(length > 1 ? run_batch(nodes + index, length, slots) : take_step(nodes[index], slots));
+    TN_TRY(length > 1 ? run_batch(nodes + index, length, memory) : take_step(nodes[index], memory));
   }
   return TENSOR_OK;
 }

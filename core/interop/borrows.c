@@ -11,6 +11,7 @@ static tensor_status begin_shared(tn_storage *storage) {
   if (storage->borrows >= MOST_SHARED) return tn_fail(TENSOR_ERROR_BUSY, "the storage has too many borrows");
   TN_TRY(tn_begin_read(storage));
   storage->borrows++;
+  tn_forget_packed(storage);
   return TENSOR_OK;
 }
 

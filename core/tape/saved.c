@@ -60,6 +60,8 @@ static tn_tensor *copy_of(const tn_saved *saved) {
 static tensor_status count_exposure(tn_tensor *tensor) {
   tn_storage *storage = tensor->storage;
   if (tensor->is_exposed || storage->memory.read_only) return TENSOR_OK;
+  storage->packing.was_exposed = true;
+  tn_forget_packed(storage);
   tensor_status status = TENSOR_OK;
   lock_list(storage);
   // With a writer at work, the pass will refuse all that has been saved.

@@ -1,5 +1,7 @@
 #include "core/tensor/storage.h"
 
+void (*tn_forget_packed_copies)(tn_storage *storage);
+
 void tn_forget_lost_users(tn_storage *storage) {
   static tn_spin_lock lock;
   tn_lock(&lock);

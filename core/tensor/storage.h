@@ -35,6 +35,12 @@ typedef struct {
     _Atomic(int32_t) positions;
     tn_dtype dtype;
   } order;
+  struct {  // see backends/cpu/runtime/packed_weights.h, whose lock guards the counts
+    _Atomic(struct tn_packed *) copies;
+    uint16_t candidate, requests;
+    uint8_t rivals, setbacks;
+    _Atomic(bool) was_exposed;  // an address may outlast the tensor that gave it out
+  } packing;
 } tn_storage;
 
 enum { TN_WRITER = 1 << 30, TN_EXCLUSIVE = -1 };
@@ -47,6 +53,19 @@ static inline void tn_storage_release(tn_storage *storage) {
 
 static inline uint64_t tn_storage_version(tn_storage *storage) {
   return atomic_load_explicit(&storage->version, memory_order_relaxed);
+}
+
+// A graph's steps have storages on the stack, which stand for the one that the run was given, or else for none.
+static inline tn_storage *tn_real_storage(tn_storage *storage) {
+  return storage->block_bytes ? storage : storage->memory.context;
+}
+
+// The CPU's backend sets it.
+extern void (*tn_forget_packed_copies)(tn_storage *storage);
+
+// For before the memory changes or goes.
+static inline void tn_forget_packed(tn_storage *storage) {
+  if (atomic_load_explicit(&storage->packing.copies, memory_order_acquire)) tn_forget_packed_copies(storage);
 }
 
 // Readers and writers never wait for each other: a conflict is an error.
@@ -83,7 +102,9 @@ static inline bool tn_try_read(tn_storage *storage) {
 static inline tensor_status tn_begin_write(tn_storage *storage) {
   tn_bring_into_era(storage);
   int32_t nobody = 0;
-  return atomic_compare_exchange_strong(&storage->users, &nobody, -TN_WRITER) ? TENSOR_OK : tn_refuse_write(storage);
+  if (!atomic_compare_exchange_strong(&storage->users, &nobody, -TN_WRITER)) return tn_refuse_write(storage);
+  tn_forget_packed(storage);  // a write that fails midway is not counted
+  return TENSOR_OK;
 }
 
 // For the writer to call.

@@ -44,6 +44,7 @@ static inline tn_tensor *with_storage(const tn_layout *layout, tn_dtype dtype, s
   atomic_init(&storage->exposures, 0);
   atomic_init(&storage->order.channels, 0);
   atomic_init(&storage->order.positions, 0);
+  memset(&storage->packing, 0, sizeof storage->packing);
   storage->saved = NULL;
   storage->deferred_by = 0;
   storage->block_bytes = (uint16_t)(header_bytes + data_bytes);
@@ -116,6 +117,7 @@ static void give_back_to_lender(tn_disposal *disposal) {
 
 void tn_storage_destroy(tn_storage *storage) {
   const tn_memory *memory = &storage->memory;
+  tn_forget_packed(storage);
   if (memory->release) memory->release(memory);
   if (memory->on_release) {
     tn_dispose((tn_disposal *)storage, give_back_to_lender);

@@ -29,7 +29,9 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 
 // Names this build of a table.
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#if defined(__AVX512BF16__)
+#define FOR_ISA(name) JOIN(JOIN(name, ISA), bf16)
+#elif defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #define FOR_ISA(name) JOIN(JOIN(name, ISA), vnni)
 #elif defined(__ARM_FEATURE_DOTPROD)
 #define FOR_ISA(name) JOIN(JOIN(name, ISA), dotprod)

@@ -19,6 +19,7 @@ static void detect(void) {
   processor.runs[TN_TARGET_avx2_vnni] = avx2 && __builtin_cpu_supports("avxvnni");
   processor.runs[TN_TARGET_avx512] = avx512;
   processor.runs[TN_TARGET_avx512_vnni] = avx512 && __builtin_cpu_supports("avx512vnni");
+  processor.runs[TN_TARGET_avx512_bf16] = avx512 && __builtin_cpu_supports("avx512bf16");
 }
 #else
 #include <asm/hwcap.h>

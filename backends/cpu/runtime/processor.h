@@ -14,7 +14,8 @@
   SET(avx2, __VA_ARGS__)                    \
   EXTENSION(avx2_vnni, __VA_ARGS__)         \
   SET(avx512, __VA_ARGS__)                  \
-  EXTENSION(avx512_vnni, __VA_ARGS__)
+  EXTENSION(avx512_vnni, __VA_ARGS__)       \
+  EXTENSION(avx512_bf16, __VA_ARGS__)
 #else
 #define TN_EACH_TARGET(SET, EXTENSION, ...) SET(neon, __VA_ARGS__) EXTENSION(neon_dotprod, __VA_ARGS__)
 #endif

@@ -12,11 +12,14 @@
 #define _IMMINTRIN_H_INCLUDED
 #define __AVX2__ 1
 #define __F16C__ 1
-#if defined(EMULATES_avx512) || defined(EMULATES_avx512_vnni)
+#if defined(EMULATES_avx512) || defined(EMULATES_avx512_vnni) || defined(EMULATES_avx512_bf16)
 #define __AVX512F__ 1
 #endif
 #ifdef EMULATES_avx512_vnni
 #define __AVX512VNNI__ 1
+#endif
+#ifdef EMULATES_avx512_bf16
+#define __AVX512BF16__ 1
 #endif
 #ifdef EMULATES_avx2_vnni
 #define __AVXVNNI__ 1
@@ -50,6 +53,17 @@ static inline void emulated_store(void *to, unsigned mask, __m512 x) { emulated_
 #define tn_op_kernels_avx512 tn_op_kernels_sse2
 
 #include "backends/cpu/runtime/isa.h"
+
+// SIMDe lacks it.
+static inline __m512i emulated_narrowing(__m512 second, __m512 first) {
+  uint16_t halves[32];
+  for (int lane = 0; lane < 32; lane++) {
+    const float x = lane < 16 ? first[lane] : second[lane - 16];
+    halves[lane] = tn_narrow_bf16(fpclassify(x) == FP_SUBNORMAL ? x * 0 : x);
+  }
+  return _mm512_loadu_si512(halves);
+}
+#define _mm512_cvtne2ps_pbh emulated_narrowing
 
 // Specialised and unrolled, the emulated kernels would take minutes to compile.
 #undef INLINE

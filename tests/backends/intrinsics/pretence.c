@@ -10,5 +10,6 @@ __attribute__((constructor)) static void pretend(void) {
   tn_processor *processor = (tn_processor *)tn_this_processor();
   *processor = (tn_processor){avx512 ? "avx512" : "avx2", {[TN_TARGET_sse2] = true, [TN_TARGET_avx512] = avx512}};
   processor->runs[TN_TARGET_avx512_vnni] = strcmp(target, "avx512_vnni") == 0;
+  processor->runs[TN_TARGET_avx512_bf16] = strcmp(target, "avx512_bf16") == 0;
   processor->runs[TN_TARGET_avx2_vnni] = strcmp(target, "avx2_vnni") == 0;
 }
