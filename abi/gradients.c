@@ -1,4 +1,6 @@
 // Entry points for tapes and gradients.
+#include "abi/gradients.h"
+
 #include "abi/lists.h"
 #include "core/tape/backward.h"
 #include "core/tape/derivatives.h"
@@ -65,7 +67,7 @@ tape_t *tape_open(void) {
 }
 
 // NULL with the finished error.
-static tn_tape *open_tape(const char *operation, const tape_t *handle) {
+tn_tape *tn_open_tape(const char *operation, const tape_t *handle) {
   if (!handle) return tn_given_null(operation), NULL;
   uint64_t id = tn_untagged(handle, TN_TAPE_TAG);
   tn_tape *tape = id ? tn_tape_find(id) : NULL;
@@ -73,21 +75,21 @@ static tn_tape *open_tape(const char *operation, const tape_t *handle) {
 }
 
 tensor_status tape_close(tape_t *tape) {
-  tn_tape *found = open_tape("tape_close", tape);
+  tn_tape *found = tn_open_tape("tape_close", tape);
   if (!found) return tn_error_status();
   tn_tape_close(found);
   return TENSOR_OK;
 }
 
 tensor_status tape_pause(tape_t *tape) {
-  tn_tape *found = open_tape("tape_pause", tape);
+  tn_tape *found = tn_open_tape("tape_pause", tape);
   if (!found) return tn_error_status();
   found->pauses++;
   return TENSOR_OK;
 }
 
 tensor_status tape_resume(tape_t *tape) {
-  tn_tape *found = open_tape("tape_resume", tape);
+  tn_tape *found = tn_open_tape("tape_resume", tape);
   if (!found) return tn_error_status();
   if (!found->pauses) return tn_fail(TENSOR_ERROR_TAPE, "tape_resume: the tape is not paused");
   found->pauses--;
@@ -97,7 +99,7 @@ tensor_status tape_resume(tape_t *tape) {
 int32_t tape_is_recording(void) { return tn_is_recording(tn_recording_state()); }
 
 static tensor_status check_pass(const char *operation, const tape_t *tape, uint32_t flags, uint32_t more_flags) {
-  if (!open_tape(operation, tape)) return tn_failure();
+  if (!tn_open_tape(operation, tape)) return tn_failure();
   if (!(flags & ~(TAPE_KEEP | TAPE_RECORD | more_flags))) return TENSOR_OK;
   return tn_fail(TENSOR_ERROR_ARGUMENT, "%s: unknown flags %#x", operation, flags);
 }

@@ -1,15 +1,13 @@
 // Entry points for the ranks of an MPI job. A rank whose arguments are wrong still takes part, to tell the others.
+#include "abi/gradients.h"
 #include "abi/lists.h"
 #include "core/dispatch/temporaries.h"
 #include "core/distributed/collectives.h"
 #include "core/distributed/job.h"
 
 static tn_job job_for(const char *operation) {
-  const tn_job *entered = tn_job_enter();
-  if (!entered) return tn_blame(operation), (tn_job){-1, -1, NULL};
-  tn_job job = *entered;
-  tn_job_leave();
-  return job;
+  tn_job job;
+  return tn_finish(operation, tn_find_job(&job)) == TENSOR_OK ? job : (tn_job){-1, -1, NULL};
 }
 
 int32_t tensor_mpi_rank(void) { return job_for("mpi_rank").rank; }
@@ -46,22 +44,35 @@ tensor_t *tensor_mpi_all_gather(const tensor_t *x) {
   return hand_out("mpi_all_gather", watermark, operand, tn_all_gather(operand));
 }
 
-// NULL `root` averages the gradients.
-static tensor_status exchange(const char *operation, const tensor_t *const *handles, int32_t count,
-                              const int32_t *root) {
-  tn_lists lists = tn_lists_open(operation);
+// Its length is negative after a failure.
+static tn_tensors parameters_of(tn_lists *lists, const tensor_t *const *handles, int32_t count) {
   tn_tensors parameters;
-  bool is_valid = tn_hold_tensors(&lists, "parameters", handles, count, false, &parameters) == TENSOR_OK;
-  if (!is_valid) parameters = (tn_tensors){NULL, -1};
-  tensor_status status = root ? tn_broadcast_parameters(parameters, *root) : tn_average_gradients(parameters);
-  tn_lists_close(&lists);
-  return is_valid ? tn_finish(operation, status) : status;
+  return tn_hold_tensors(lists, "parameters", handles, count, false, &parameters) == TENSOR_OK ? parameters
+                                                                                               : (tn_tensors){NULL, -1};
+}
+
+static tensor_status finish(tn_lists *lists, tn_tensors parameters, tensor_status status) {
+  tn_lists_close(lists);
+  return parameters.length < 0 ? status : tn_finish(lists->operation, status);
 }
 
 tensor_status tensor_mpi_broadcast_parameters(const tensor_t *const *tensors, int32_t tensor_count, int32_t root) {
-  return exchange("mpi_broadcast_parameters", tensors, tensor_count, &root);
+  tn_lists lists = tn_lists_open("mpi_broadcast_parameters");
+  tn_tensors parameters = parameters_of(&lists, tensors, tensor_count);
+  return finish(&lists, parameters, tn_broadcast_parameters(parameters, root));
 }
 
 tensor_status tensor_mpi_average_gradients(const tensor_t *const *tensors, int32_t tensor_count) {
-  return exchange("mpi_average_gradients", tensors, tensor_count, NULL);
+  tn_lists lists = tn_lists_open("mpi_average_gradients");
+  tn_tensors parameters = parameters_of(&lists, tensors, tensor_count);
+  return finish(&lists, parameters, tn_average_gradients(parameters, NULL));
+}
+
+tensor_status tensor_mpi_backward(tape_t *tape, const tensor_t *loss, const tensor_t *const *tensors,
+                                  int32_t tensor_count) {
+  tn_lists lists = tn_lists_open("mpi_backward");
+  tn_tensor *output = tn_open_tape(lists.operation, tape) ? tn_operand(lists.operation, loss) : NULL, *upstream = NULL;
+  tn_tensors parameters = output ? parameters_of(&lists, tensors, tensor_count) : (tn_tensors){NULL, -1};
+  return finish(&lists, parameters,
+                tn_average_gradients(parameters, &(tn_pass_request){{&output, 1}, .upstreams = &upstream}));
 }

@@ -2,7 +2,8 @@
  *
  * The processes that mpirun started together; without a launcher there is one. Under a launcher whose MPI is not known,
  * each call fails until TENUTO_MPI_LIBRARY names it. Every rank has to make the same calls in the same order. If they
- * do not, or one rank's arguments are wrong, the call fails on all. Nothing here is recorded. */
+ * do not, or one rank's arguments are wrong, the call fails on all. No tape records them, and a graph may hold all but
+ * the barrier. */
 
 /** This process's number, from 0. */
 int32_t tensor_mpi_rank(void);
@@ -29,3 +30,8 @@ tensor_status tensor_mpi_broadcast_parameters(const tensor_t *const *tensors, in
  * missing on every rank, and then it stays so. The first call for a list of parameters fails if their values differ
  * among the ranks. */
 tensor_status tensor_mpi_average_gradients(const tensor_t *const *tensors, int32_t tensor_count);
+
+/** As tape_backward and then tensor_mpi_average_gradients, but the gradients travel while the pass still runs. List the
+ * parameters in the order in which the model uses them. Since version 2. */
+tensor_status tensor_mpi_backward(tape_t *tape, const tensor_t *loss, const tensor_t *const *tensors,
+                                  int32_t tensor_count);

@@ -10,6 +10,16 @@
 
 #include "core/base/arithmetic.h"
 
+tn_mpi_library tn_mpi;
+
+tensor_status tn_mpi_status(const char *function, int code) {
+  if (code == 0) return TENSOR_OK;
+  char cause[TN_MPI_MAX_ERROR_STRING] = "";
+  int length;
+  tn_mpi.Error_string(code, cause, &length);
+  return tn_fail(TENSOR_ERROR_DEVICE, "MPI_%s failed: %.400s", function, cause);
+}
+
 // The user's environment names the library, as LD_LIBRARY_PATH would. Open MPI's own plug-ins need to see its symbols.
 static void *load(const char *path) {
   return dlopen(path, RTLD_NOW | RTLD_GLOBAL);  // NOLINT(clang-analyzer-optin.taint.GenericTaint)

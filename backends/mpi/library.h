@@ -13,13 +13,17 @@ typedef intptr_t tn_mpi_handle;
 
 enum { TN_MPI_MAX_ERROR_STRING = 1024 };
 
-#define TN_MPI_FUNCTIONS(each)                                                                                        \
+// clang-format off
+#define TN_MPI_FUNCTIONS(each) \
   each(Initialized, int *) each(Finalized, int *) each(Init_thread, int *, char ***, int, int *) each(Finalize, void) \
-      each(Error_string, int, char *, int *) each(Comm_dup, tn_mpi_handle, tn_mpi_handle *)                           \
-          each(Comm_set_errhandler, tn_mpi_handle, tn_mpi_handle) each(Comm_rank, tn_mpi_handle, int *)               \
-              each(Comm_size, tn_mpi_handle, int *) each(Bcast, void *, int, tn_mpi_handle, int, tn_mpi_handle)       \
-                  each(Allreduce, intptr_t, void *, int, tn_mpi_handle, tn_mpi_handle, tn_mpi_handle)                 \
-                      each(Allgather, intptr_t, int, tn_mpi_handle, void *, int, tn_mpi_handle, tn_mpi_handle)
+  each(Query_thread, int *) each(Error_string, int, char *, int *) each(Comm_dup, tn_mpi_handle, tn_mpi_handle *) \
+  each(Comm_set_errhandler, tn_mpi_handle, tn_mpi_handle) each(Comm_rank, tn_mpi_handle, int *) \
+  each(Comm_size, tn_mpi_handle, int *) each(Bcast, void *, int, tn_mpi_handle, int, tn_mpi_handle) \
+  each(Allreduce, intptr_t, void *, int, tn_mpi_handle, tn_mpi_handle, tn_mpi_handle) \
+  each(Allgather, intptr_t, int, tn_mpi_handle, void *, int, tn_mpi_handle, tn_mpi_handle) \
+  each(Iallreduce, intptr_t, void *, int, tn_mpi_handle, tn_mpi_handle, tn_mpi_handle, tn_mpi_handle *) \
+  each(Test, tn_mpi_handle *, int *, void *) each(Wait, tn_mpi_handle *, void *)
+// clang-format on
 
 typedef struct {
 #define TN_MPI_MEMBER(name, ...) int (*name)(__VA_ARGS__);
@@ -29,6 +33,12 @@ typedef struct {
   int thread_serialized;
 } tn_mpi_library;
 
+extern tn_mpi_library tn_mpi;
+
 tensor_status tn_load_mpi(tn_mpi_library *mpi);
+
+tensor_status tn_mpi_status(const char *function, int code);
+
+#define TN_MPI(function, ...) tn_mpi_status(#function, tn_mpi.function(__VA_ARGS__))
 
 #endif

@@ -40,6 +40,9 @@
   $1 = SvOK(given) ? pl_to_operand(aTHX_ given, "$symname") : tensor_none();
 }
 
+// Like the other passes, it passes on what a hook dies with.
+%ignore tensor_mpi_backward;
+
 %typemap(in, numinputs=0) tape_t * "$1 = pl_tape(aTHX);"
 
 %define LIST_ARGUMENT(parameters, converter)

@@ -37,7 +37,7 @@ def c_library(name, copts = [], exported = False, is_sanitized = True, **attribu
     )
 
 def plugin(name, deps):
-    """A shared object that libtenuto loads on first use. The folder's exports.map names its two exports."""
+    """A shared object that libtenuto loads on first use. The folder's exports.map names its exports."""
     native.cc_binary(
         name = name,
         additional_linker_inputs = ["exports.map"],

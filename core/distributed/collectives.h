@@ -1,9 +1,10 @@
-// Exchanges of tensors among the ranks of a job, through the host's memory. Every rank has to make the same calls in
-// the same order, even with a NULL tensor, which stands for an earlier failure. Nothing is recorded.
+// Exchanges of tensors among the ranks of a job. Every rank has to make the same calls in
+// the same order, even with a NULL tensor, which stands for an earlier failure. No tape records them, but a graph may
+// hold any of them except a barrier.
 #ifndef TENUTO_CORE_DISTRIBUTED_COLLECTIVES_H
 #define TENUTO_CORE_DISTRIBUTED_COLLECTIVES_H
 
-#include "core/dispatch/op.h"
+#include "core/tape/pass.h"
 
 typedef enum { TN_ALL_SUM, TN_ALL_MEAN, TN_ALL_PROD, TN_ALL_MAX, TN_ALL_MIN } tn_all_reduction;
 #define TN_ALL_REDUCTIONS "sum, mean, prod, max, min"
@@ -17,6 +18,11 @@ tn_tensor *tn_all_gather(tn_tensor *x);
 
 // A list of negative length stands for an earlier failure.
 tensor_status tn_broadcast_parameters(tn_tensors parameters, int32_t root);
-tensor_status tn_average_gradients(tn_tensors parameters);
+
+// With a pass, it first runs that, and sends each gradient as soon as it can.
+tensor_status tn_average_gradients(tn_tensors parameters, const tn_pass_request *pass);
+
+// Gives every rank each tensor as its owner has it.
+tensor_status tn_share_out(tn_tensors tensors, const int32_t *owners);
 
 #endif

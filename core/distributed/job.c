@@ -14,7 +14,7 @@ enum { TEXT_BYTES = 240 };
 
 // What each rank tells the others before an exchange.
 typedef struct {
-  uint64_t digest;
+  uint64_t digest, hint;
   enum { IS_READY, HAS_FAILED, IS_LEAVING } state;
   tensor_status status;
   char text[TEXT_BYTES];
@@ -22,6 +22,8 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static tn_job job;
+static const tn_host_transport *host;
+static bool is_reserved;
 static pid_t member;      // the process that joined, which a child of a fork is not
 static notice *notices;   // one for each rank
 static int32_t departed;  // 1 more than a rank that has left, or 0
@@ -49,7 +51,7 @@ static tensor_status exchange(const notice *own) {
 static void leave_at_exit(int exit_status, void *unused) {
   (void)unused;
   if (exit_status != 0 || getpid() != member || pthread_mutex_trylock(&lock) != 0) return;
-  if (departed || exchange(&(notice){.state = IS_LEAVING}) == TENSOR_OK) job.transport->stop();
+  if (!is_reserved && (departed || exchange(&(notice){.state = IS_LEAVING}) == TENSOR_OK)) host->stop();
   departed = job.rank + 1;
   pthread_mutex_unlock(&lock);
 }
@@ -70,9 +72,9 @@ static tensor_status join(void) {
   if (has_known_launcher()) {
     tn_transport_entry *entry = (tn_transport_entry *)tn_plugin_symbol(file, "tenuto_transport");
     if (!entry) return tn_failure();
-    joined.transport = entry(TN_MPI_INTERFACE, tn_take_plugin_error);
-    if (!joined.transport) return tn_refuse_plugin(file);
-    TN_TRY(joined.transport->start(&joined.rank, &joined.size));
+    if (!(host = entry(TN_MPI_INTERFACE, tn_take_plugin_error))) return tn_refuse_plugin(file);
+    joined.transport = &host->transport;
+    TN_TRY(host->start(&joined.rank, &joined.size));
     if (joined.size == 1 && sign_of_others) return refuse_job_of_one(sign_of_others, "the MPI library found no others");
     if (!(notices = tn_allocate((size_t)joined.size * sizeof *notices))) return TENSOR_ERROR_MEMORY;
     on_exit(leave_at_exit, NULL);
@@ -90,6 +92,15 @@ const tn_job *tn_job_enter(void) {
 }
 
 void tn_job_leave(void) { pthread_mutex_unlock(&lock); }
+
+tensor_status tn_find_job(tn_job *found) {
+  if (!tn_job_enter()) return tn_failure();
+  *found = job;
+  tn_job_leave();
+  return TENSOR_OK;
+}
+
+void tn_job_reserve(bool reserves) { is_reserved = reserves; }
 
 static tensor_status check_complete(void) {
   return departed ? tn_fail(TENSOR_ERROR_DEVICE, "rank %d has left the job", departed - 1) : TENSOR_OK;
@@ -113,14 +124,21 @@ static tensor_status compare_notices(void) {
   return TENSOR_OK;
 }
 
-tensor_status tn_job_agree(tensor_status status, const char *intent, uint64_t digest) {
+tensor_status tn_job_agree(tensor_status status, tn_proposal *proposal) {
+  proposal->least_hint = proposal->greatest_hint = proposal->hint;
   if (job.size == 1) return status;
   if (getpid() != member) return tn_fail(TENSOR_ERROR_DEVICE, "the child of a fork is not part of the job");
+  if (is_reserved) return tn_fail(TENSOR_ERROR_BUSY, "the ranks are averaging the gradients of a backward pass");
   TN_TRY(check_complete());
-  notice own = {digest, status == TENSOR_OK ? IS_READY : HAS_FAILED, status, {0}};
-  snprintf(own.text, sizeof own.text, "%.*s", TEXT_BYTES - 1, status == TENSOR_OK ? intent : tn_error_message());
+  notice own = {proposal->digest, proposal->hint, status == TENSOR_OK ? IS_READY : HAS_FAILED, status, {0}};
+  snprintf(own.text, sizeof own.text, "%.*s", TEXT_BYTES - 1,
+           status == TENSOR_OK ? proposal->intent : tn_error_message());
   TN_TRY(exchange(&own));
   TN_TRY(status);
   TN_TRY(check_complete());
+  for (const notice *each = notices; each < notices + job.size; each++) {
+    if (each->hint < proposal->least_hint) proposal->least_hint = each->hint;
+    if (each->hint > proposal->greatest_hint) proposal->greatest_hint = each->hint;
+  }
   return compare_notices();
 }

@@ -31,7 +31,7 @@ static tn_span span_of(const tn_place *place) {
 static int64_t bytes_of(tn_span span) { return span.end - span.begin; }
 
 static tn_step_kind kind_of(const tn_node *node, tensor_device_t device) {
-  bool is_queued = node->kind != TN_NODE_TRANSFER, is_of_numbers = is_queued;
+  bool is_queued = node->kind != TN_NODE_TRANSFER && !node->effect, is_of_numbers = is_queued;
   for (int i = 0; i < operand_count(node); i++) {
     const tn_place *place = operand_at(node, i);
     bool are_numbers = place->buffer->device == TENSOR_CPU && place->layout.count <= MOST_NUMBER_BYTES &&

@@ -53,6 +53,7 @@ typedef enum __attribute__((packed)) {
   TN_NODE_SCATTER,
   TN_NODE_RANDOM,
   TN_NODE_TRANSFER,
+  TN_NODE_EFFECT,
   TN_NODE_FUSED,
 } tn_node_kind;
 
@@ -84,6 +85,19 @@ typedef struct {
   alignas(16) char settings[];
 } tn_fused_settings;
 
+// Work that the core does itself and that reaches outside the graph, as an exchange with other processes does. It
+// changes one row-major tensor in place, and each run does it, in its order.
+typedef struct {
+  const char *name;
+  tensor_status (*run)(const void *settings, const tn_tensor *values);
+  void (*abandon)(void);  // NULL, or what to do when a run fails at any step
+} tn_effect;
+
+typedef struct {
+  const tn_effect *effect;
+  alignas(16) char settings[];
+} tn_effect_settings;
+
 // In a node's program, the `op` of a load or a run-time scalar is which input it reads, or this in an epilogue.
 enum { TN_OWN_OUTPUT = UINT16_MAX };
 
@@ -97,6 +111,7 @@ typedef struct tn_node {
   tn_settings settings;
   const tn_product_settings *product;
   const tn_fused_settings *fused;
+  const tn_effect_settings *effect;
   union {
     tn_place *output;  // the first
     tn_place *outputs[TN_MAX_FUSED_OUTPUTS];
@@ -116,6 +131,10 @@ static inline int64_t tn_buffer_bytes(const tn_buffer *buffer) { return buffer->
 static inline bool tn_is_value(const tn_buffer *buffer) {
   return buffer->producer && !buffer->is_changed && !buffer->pass.is_given;
 }
+
+// Whether it has to run even if nothing reads its output. A draw does, so that later ones get the numbers that they
+// would without a graph.
+static inline bool tn_has_effect(const tn_node *node) { return node->kind == TN_NODE_RANDOM || node->effect; }
 
 static inline bool tn_reads_input(const tn_instruction *instruction) {
   return (instruction->kind == TN_LOAD || instruction->kind == TN_RUNTIME_SCALAR) && instruction->op != TN_OWN_OUTPUT;

@@ -18,6 +18,7 @@ static const char *const reductions[] = {"sum", "prod", "max", "min", "argmax", 
 static const char *primitive_of(const tn_node *node) {
   static const char *const kinds[] = {"map",    "reduce", "contract", "scan",   "sort",
                                       "search", "gather", "scatter",  "random", "transfer"};
+  if (node->effect) return node->effect->effect->name;
   if (node->fused) return tn_fused_name(node->fused->id);
   return node->kind == TN_NODE_REDUCE ? reductions[node->settings.reduction] : kinds[node->kind];
 }

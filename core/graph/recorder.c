@@ -196,6 +196,15 @@ tensor_status tn_record_random_state(int action, const tn_tensor *input, const t
   return record((tn_node){TN_NODE_RANDOM, .settings.reduction = action}, input, NULL, output);
 }
 
+tensor_status tn_apply_effect(const tn_effect *effect, const void *settings, size_t bytes, const tn_tensor *values) {
+  if (!tn_trace_now()) return tn_restore(values) ?: effect->run(settings, values);
+  tn_effect_settings *kept = tn_arena_take(&tn_trace_now()->graph->arena, sizeof *kept + bytes);
+  if (!kept) return TENSOR_ERROR_MEMORY;
+  kept->effect = effect;
+  memcpy(kept->settings, settings, bytes);
+  return record((tn_node){TN_NODE_EFFECT, .reads_output = true, .effect = kept}, NULL, NULL, values);
+}
+
 static tensor_status transfer(const tn_tensor *to, const tn_tensor *from) {
   return record((tn_node){.kind = TN_NODE_TRANSFER}, from, NULL, to);
 }

@@ -135,6 +135,12 @@ static tensor_status begin_locks(const tn_schedule *schedule, tn_tensor *const *
   return TENSOR_OK;
 }
 
+static void abandon_effects(tn_node *const *nodes, int32_t count) {
+  for (tn_node *const *node = nodes; node < nodes + count; node++) {
+    if ((*node)->effect && (*node)->effect->effect->abandon) (*node)->effect->effect->abandon();
+  }
+}
+
 static tensor_status run_in(const tn_schedule *schedule, tn_node *const *nodes, int32_t count, workspace *space,
                             tn_tensor *const *given, tn_tensor **results) {
   TN_TRY(allocate_results(schedule, space, results));
@@ -146,6 +152,7 @@ static tensor_status run_in(const tn_schedule *schedule, tn_node *const *nodes, 
   const tn_run_memory memory = {space->addresses, given, schedule->given_count};
   tensor_status status = nodes == schedule->nodes && schedule->steps ? tn_hand_over(schedule, &memory, &space->state)
                                                                      : tn_take_steps(nodes, count, &memory);
+  if (status != TENSOR_OK) abandon_effects(nodes, count);
   end_locks(schedule, given, schedule->given_count, true);
   return status;
 }

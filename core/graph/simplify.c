@@ -3,12 +3,11 @@
 #include "core/base/map.h"
 #include "core/graph/passes.h"
 
-// A draw stays, so that later ones get the numbers that they would without a graph.
 static void drop_dead(tn_node *const *nodes, int32_t count) {
   for (int32_t index = count; index--;) {
     tn_node *node = nodes[index];
     node->index = index;
-    node->is_dead = node->kind != TN_NODE_RANDOM;
+    node->is_dead = !tn_has_effect(node);
     for (int i = 0; i < node->output_count; i++) {
       const tn_buffer *written = node->outputs[i]->buffer;
       node->is_dead &= !(written->pass.is_live || written->pass.is_given || written->pass.is_result);
@@ -78,7 +77,7 @@ static bool computes_the_same(const tn_node *a, const tn_node *b) {
 
 // Two results stay apart even if they are equal, since the caller may write to one.
 static tensor_status drop_if_repeated(tn_node *node, tn_map *seen) {
-  bool gives_values = node->kind != TN_NODE_RANDOM, gives_a_result = false;
+  bool gives_values = !tn_has_effect(node), gives_a_result = false;
   for (int i = 0; i < node->output_count; i++) {
     gives_values &= tn_is_value(node->outputs[i]->buffer);
     gives_a_result |= node->outputs[i]->buffer->pass.is_result;

@@ -156,6 +156,7 @@ static tensor_status take_step(const tn_node *node, const tn_run_memory *memory)
     case TN_NODE_SEARCH: return backend->search(first, second, with->flag, output);
     case TN_NODE_GATHER: return backend->gather(first, second, output);
     case TN_NODE_SCATTER: return backend->scatter(output, first, second, with->flag);
+    case TN_NODE_EFFECT: return node->effect->effect->run(node->effect->settings, output);
     case TN_NODE_RANDOM: return use_random_state(with, first, output);
     default: return backend->transfer(output, first);
   }

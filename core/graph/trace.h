@@ -54,6 +54,9 @@ tn_tensor *tn_trace_source(tn_tracer *trace, tn_source_kind kind, int32_t input,
 // Adds a node of TN_GETS_STATE or TN_SETS_STATE. Its tensors are dense, on the CPU.
 tensor_status tn_record_random_state(int action, const tn_tensor *input, const tn_tensor *output);
 
+// Runs the effect on a tensor that is not empty or, while a graph is built, adds a node that will.
+tensor_status tn_apply_effect(const tn_effect *effect, const void *settings, size_t bytes, const tn_tensor *values);
+
 // ---- For the recorder ----
 
 extern const tn_backend tn_recorder;

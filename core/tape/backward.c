@@ -29,11 +29,12 @@ static tensor_status add_to_leaves(const tn_plan *plan, tn_vector *contributions
   return tn_add_to_leaves(contributions->items, contributions->count);
 }
 
-tensor_status tn_backward(const tn_pass_request *request) {
+tensor_status tn_backward_telling(const tn_pass_request *request, tn_pass_listener *listener) {
   tn_pass pass;
   tn_vector contributions = {0};
   tensor_status status = tn_pass_begin(&pass, request, false);
   pass.adds_to_leaves = true;
+  pass.listener = listener;
   if (status == TENSOR_OK) status = tn_pass_run(&pass);
   if (status == TENSOR_OK) status = add_to_leaves(&pass.plan, &contributions);
   tn_pass_end(&pass);

@@ -87,6 +87,10 @@ static tensor_status take_step(tn_pass *pass, tn_step *step) {
     TN_TRY(tn_run_hooks(holder, step, pass->flags & TAPE_RECORD));
     step->is_asked_for |= pass->adds_to_leaves && holder->owner;
   }
+  if (pass->listener && entry->kind == TN_ENTRY_LEAF) {
+    step->is_complete = true;
+    return pass->listener->hear(pass->listener, &pass->plan, false);
+  }
   // A result's gradient waits for the step of its primitive.
   if (!step->runs || entry->kind == TN_ENTRY_LEAF || entry->kind == TN_ENTRY_RESULT) return TENSOR_OK;
   if (entry->result_count) return tn_take_primitive_step(&pass->plan, step, pass->flags);
@@ -113,6 +117,8 @@ tensor_status tn_pass_run(tn_pass *pass) {
     status = take_step(pass, tn_step_at(plan, at));
     tn_temporaries_release(watermark);
   }
+  if (status == TENSOR_OK && pass->listener) status = pass->listener->hear(pass->listener, plan, true);
+  tn_temporaries_release(watermark);
   return status;
 }
 

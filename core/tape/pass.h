@@ -4,6 +4,12 @@
 
 #include "core/tape/plan.h"
 
+// Is told when a pass has the whole of one more leaf's gradient, and at last when it has all of them. The leaves
+// themselves have not changed yet.
+typedef struct tn_pass_listener {
+  tensor_status (*hear)(struct tn_pass_listener *self, const tn_plan *plan, bool is_over);
+} tn_pass_listener;
+
 typedef struct {
   tn_tensors outputs;
   tn_tensor *const *upstreams;  // one for each output, which may be NULL for an output of one real element
@@ -12,7 +18,8 @@ typedef struct {
 
 typedef struct {
   uint32_t flags;
-  bool adds_to_leaves;  // and to the other tensors that keep their gradients
+  bool adds_to_leaves;         // and to the other tensors that keep their gradients
+  tn_pass_listener *listener;  // or NULL
   tn_plan plan;
   tn_vector starts;
   uint64_t tape;  // the id of the innermost, which records the pass or is paused for it

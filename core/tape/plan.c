@@ -86,7 +86,12 @@ static void insert_step(tn_plan *plan, int64_t index, int64_t *before) {
   *before = index;
 }
 
-// A step follows at once on the last that leads to it, so that few gradients are alive together.
+static bool ends_soon(const tn_entry *entry) {
+  return (entry->kind == TN_ENTRY_VIEW ? entry->edges[TN_EDGE_BASE] : entry)->kind == TN_ENTRY_LEAF;
+}
+
+// A step follows at once on the last that leads to it, so that few gradients are alive together. Leaves come first, so
+// that whoever waits for their gradients does not wait for a whole branch.
 static void put_in_order(tn_plan *plan) {
   plan->first = plan->last = TN_NO_STEP;
   for (int64_t i = (int64_t)plan->steps.count; i--;) {
@@ -97,9 +102,12 @@ static void put_in_order(tn_plan *plan) {
     step->previous = plan->last;
     plan->last = at;
     const int64_t *links = tn_links_of(plan, step);
+    int64_t *after_leaves = &step->next;
     for (int32_t i = 0, count = step->entry->edge_count; i < count; i++) {
       int64_t to = links[i];
-      if (to != TN_NO_STEP && --tn_step_at(plan, to)->waiting == 0) insert_step(plan, to, &step->next);
+      if (to == TN_NO_STEP || --tn_step_at(plan, to)->waiting) continue;
+      insert_step(plan, to, after_leaves);
+      if (ends_soon(tn_step_at(plan, to)->entry)) after_leaves = &tn_step_at(plan, to)->next;
     }
   }
 }

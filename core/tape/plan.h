@@ -15,6 +15,7 @@ typedef struct {
   int64_t waiting;               // for this many edges that lead here
   int64_t next, previous;        // each step comes after all that lead to it
   bool is_asked_for;             // its gradient is a result of the pass
+  bool is_complete;              // a leaf's, once the pass has taken it
   bool runs;                     // it passes its gradient on
 } tn_step;
 

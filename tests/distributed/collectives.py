@@ -78,6 +78,22 @@ def check_batches():
         assert mpi.all_gather(share).T.flatten().tolist() == whole.tolist()
 
 
+def check_graphs():
+    @tn.compile
+    def exchange(x):
+        mpi.broadcast_parameters([kept], LAST)
+        return mpi.all_reduce(x, "mean"), mpi.all_reduce(x, "max"), mpi.all_gather(x)[:, 0], mpi.broadcast(x + 1, LAST)
+
+    kept = tn.zeros(2)
+    for step in range(3):
+        kept[:] = RANK + step
+        results = [each.tolist() for each in exchange(tn.full(1, float(RANK * step)))]
+        assert results == [[LAST * step / 2], [LAST * step], [r * step for r in range(SIZE)], [LAST * step + 1]]
+        assert kept.tolist() == [LAST + step] * 2
+    with pytest.raises(tn.Error, match="a graph cannot hold it"):
+        tn.compile(lambda x: (mpi.barrier(), x)[1])(tn.ones(2))
+
+
 def check_mistakes():
     """Each is an error on every rank, after which the job goes on."""
     odd = RANK == 1
@@ -108,8 +124,7 @@ if SIZE > 1:
     check_models_that_differ()
     check_callbacks()
     check_mistakes()
-with pytest.raises(tn.Error, match="a graph cannot hold it"):
-    tn.compile(mpi.all_reduce)(tn.ones(2))
+check_graphs()
 mpi.barrier()
 if RANK == 0:
     print("checked", SIZE)

@@ -9,7 +9,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 enum { WORLD = 0x101, ERRORS_RETURN = 0x143, SUM = 0x21, BYTE = 0x247, FLOAT = 0x210, IN_PLACE = 1, COPY = 0x1000 };
-enum { THREAD_SERIALIZED = 2048 };
+enum { THREAD_SERIALIZED = 2048, REQUEST = 0x2000 };
 
 static bool has_started, has_ended;
 
@@ -54,6 +54,16 @@ int MPI_Allreduce(intptr_t from, float *values, int count, intptr_t type, intptr
   for (int i = 0; i < count; i++) values[i] *= (float)setting("MOCK_SIZE");
   return require(from == IN_PLACE && type == FLOAT && operation == SUM && ranks == COPY);
 }
+
+int MPI_Query_thread(int *provided) { return *provided = THREAD_SERIALIZED, require(true); }
+
+int MPI_Iallreduce(intptr_t from, float *values, int count, intptr_t type, intptr_t operation, intptr_t ranks,
+                   intptr_t *request) {
+  return *request = REQUEST, MPI_Allreduce(from, values, count, type, operation, ranks);
+}
+
+int MPI_Wait(const intptr_t *request, void *status) { return require(*request == REQUEST && status); }
+int MPI_Test(const intptr_t *request, int *is_done, void *status) { return *is_done = 1, MPI_Wait(request, status); }
 
 int MPI_Allgather(intptr_t from, int sent, intptr_t sent_type, char *parts, int count, intptr_t type, intptr_t ranks) {
   for (int64_t rank = 1; rank < setting("MOCK_SIZE"); rank++) memcpy(parts + rank * count, parts, (size_t)count);

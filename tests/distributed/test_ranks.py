@@ -31,6 +31,11 @@ def test_collectives(ranks):
     assert job.stdout.split() == ["checked", str(ranks or 1)]
 
 
+def test_gradients_travel_during_the_pass():
+    job = launch(3, sys.executable, HERE / "overlap.py", "cpu")
+    assert (job.returncode, job.stdout.split()) == (0, ["checked", "3"]), job.stderr
+
+
 def test_two_ranks_with_half_the_batch_follow_one_process():
     jobs = [launch(ranks, "perl", HERE / "train.pl") for ranks in (0, 2)]
     assert [job.returncode for job in jobs] == [0, 0], jobs

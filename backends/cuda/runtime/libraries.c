@@ -167,6 +167,12 @@ tensor_status tn_load_cudnn(void) {
   return load(&is_loaded, "cuDNN", "libcudnn", CUDNN_MAJOR, symbols);
 }
 
+tensor_status tn_load_nccl(void) {
+  static const symbol symbols[] = {TN_NCCL_FUNCTIONS(SYMBOL){0}};
+  static _Atomic(bool) is_loaded;
+  return load(&is_loaded, "NCCL", "libnccl", NCCL_MAJOR, symbols);
+}
+
 tensor_status tn_driver_failure(const char *function, CUresult result) {
   const char *cause = NULL;
   tn_nvidia.cuGetErrorString(result, &cause);

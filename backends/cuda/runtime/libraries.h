@@ -10,6 +10,7 @@
 #include <nvrtc.h>
 
 #include "backends/cuda/cudnn/api.h"
+#include "backends/cuda/nccl/api.h"
 #include "core/base/error.h"
 
 // clang-format off
@@ -54,6 +55,8 @@
   X(cudnnCreate) X(cudnnSetStream) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnBackendCreateDescriptor) \
   X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) \
   X(cudnnBackendExecute)
+#define TN_NCCL_FUNCTIONS(X) \
+  X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclAllReduce) X(ncclBroadcast) X(ncclAllGather) X(ncclGetErrorString)
 // clang-format on
 
 // The headers' macros turn each name into that of its current version, here and at each use.
@@ -65,6 +68,7 @@ typedef struct {
   TN_CUFFT_FUNCTIONS(TN_POINTER_TO)
   TN_CUSOLVER_FUNCTIONS(TN_POINTER_TO)
   TN_CUDNN_FUNCTIONS(TN_POINTER_TO)
+  TN_NCCL_FUNCTIONS(TN_POINTER_TO)
   CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);  // NULL before CUDA 12.5
 } tn_nvidia_functions;
 
@@ -78,6 +82,7 @@ tensor_status tn_load_cublas(void);
 tensor_status tn_load_cufft(void);
 tensor_status tn_load_cusolver(void);
 tensor_status tn_load_cudnn(void);
+tensor_status tn_load_nccl(void);
 
 // The newest architecture that NVRTC knows and that GPU runs, such as 90.
 tensor_status tn_find_target(int ordinal, int *target);

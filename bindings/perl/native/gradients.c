@@ -40,6 +40,17 @@ XS_INTERNAL(backward) {
   XSRETURN_EMPTY;
 }
 
+XS_INTERNAL(mpi_backward) {
+  dXSARGS;
+  if (items != 2) croak_xs_usage(cv, "loss, parameters");
+  const tensor_t *loss = pl_to_operand(aTHX_ ST(0), "mpi_backward");
+  pl_operands parameters = pl_to_operands(aTHX_ ST(1), "mpi_backward", false);
+  tape_t *tape = pl_tape(aTHX);
+  SV *exception = pl_catch_from_backward(aTHX);
+  check_pass(aTHX_ tensor_mpi_backward(tape, loss, parameters.items, parameters.length), exception);
+  XSRETURN_EMPTY;
+}
+
 XS_INTERNAL(grad) {
   dXSARGS;
   PERL_UNUSED_VAR(items);
@@ -105,6 +116,7 @@ void pl_define_gradients(pTHX) {
       },
   };
   pl_define(aTHX_ passes, C_ARRAY_LENGTH(passes));
+  newXS("Tenuto::Native::mpi_backward", mpi_backward, __FILE__);
   CvNODEBUG_on(newXS("Tenuto::Native::pause_in_scope", pause_in_scope, __FILE__));  // the debugger adds a scope
   CvNODEBUG_on(newXS("Tenuto::Native::autocast_in_scope", autocast_in_scope, __FILE__));
 }

@@ -13,6 +13,7 @@ __all__ = [
     "all_gather",
     "all_reduce",
     "average_gradients",
+    "backward",
     "barrier",
     "broadcast",
     "broadcast_parameters",
@@ -60,3 +61,8 @@ def broadcast_parameters(parameters: Iterable[Tensor], root: int = 0) -> None:
 def average_gradients(parameters: Iterable[Tensor]) -> None:
     """Replaces each parameter's gradient with its mean over the ranks."""
     native.tensor_mpi_average_gradients(list(parameters))
+
+
+def backward(loss: Tensor, parameters: Iterable[Tensor]) -> None:
+    """As loss.backward() and then average_gradients, but the gradients travel while the pass still runs."""
+    native.tensor_mpi_backward(loss, list(parameters))

@@ -20,6 +20,7 @@ sub broadcast_parameters ( $parameters, $root = 0 ) {
 }
 
 sub average_gradients ($parameters) { return Tenuto::Native::tensor_mpi_average_gradients($parameters) }
+sub backward ( $loss, $parameters ) { return Tenuto::Native::mpi_backward( $loss, $parameters ) }
 
 1;
 
@@ -69,5 +70,9 @@ Overwrites each tensor with the root's.
 =head2 average_gradients(\@parameters)
 
 Replaces each parameter's gradient with its mean over the ranks.
+
+=head2 backward($loss, \@parameters)
+
+As C<< $loss->backward >> and then C<average_gradients>, but the gradients travel while the pass still runs.
 
 =cut

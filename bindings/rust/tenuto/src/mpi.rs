@@ -15,7 +15,8 @@ use tenuto_sys as sys;
 use crate::error::check;
 use crate::handles::{handles, held};
 use crate::lists::length;
-use crate::{Error, Operand, Result, Tensor, Tensors};
+use crate::panics::resuming_panics;
+use crate::{Error, Operand, Result, Tape, Tensor, Tensors};
 
 /// How [`all_reduce`] combines the ranks' elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,4 +93,15 @@ pub fn average_gradients(parameters: impl Tensors) -> Result<()> {
     let list = held(parameters)?;
     // SAFETY: the list outlives the call.
     check(unsafe { sys::tensor_mpi_average_gradients(handles(&list), length(&list)) })
+}
+
+/// As [`Tape::backward`] and then [`average_gradients`], but the gradients travel while the pass still runs.
+pub fn backward(tape: &Tape, loss: &Tensor, parameters: impl Tensors) -> Result<()> {
+    let list = held(parameters)?;
+    // SAFETY: the tape is this thread's, and the handles outlive the call.
+    resuming_panics(|| {
+        check(unsafe {
+            sys::tensor_mpi_backward(tape.as_raw(), loss.as_raw(), handles(&list), length(&list))
+        })
+    })
 }
