@@ -2,6 +2,7 @@
 # Installs the peers, and runs the benchmark.
 
 [[ ${1:-} == launches ]] && stage && exec "$tools/bin/python" -m bench.launches
+[[ ${1:-} == hosts ]] && stage && use_mpi && exec "$tools/bin/python" -m bench.hosts "${@:2}"
 
 peers=$(environment_from bench bench/environment.yml)/bin/python
 # conda-forge has no TBLIS for Python, and its authors have no wheel for some machines.

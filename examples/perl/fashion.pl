@@ -62,8 +62,7 @@ while ( $batches->epoch < $option{epochs} ) {
     while ( my ( $images, $labels ) = $batches->next_batch ) {
         my $loss = $model->( $images / 255 )->cross_entropy($labels);
         $optimizer->zero_grad;
-        $loss->backward;
-        Tenuto::MPI::average_gradients( \@parameters );
+        Tenuto::MPI::backward( $loss, \@parameters );
         $optimizer->step;
         $progress->add( $loss->item ) if $rank == 0;
     }

@@ -15,12 +15,17 @@ manual_seed( 2 + $rank );
 my @weights = map { ( randn($_) * 0.3 )->requires_grad_ } [ 10, 16 ], [16], [ 16, 1 ];
 Tenuto::MPI::broadcast_parameters( \@weights );
 
-for ( 1 .. 30 ) {
+for my $step ( 1 .. 30 ) {
     my $hidden = ( $inputs->matmul( $weights[0] ) + $weights[1] )->tanh;
     my $loss   = ( $hidden->matmul( $weights[2] ) - $targets )->square->mean;
     $_->clear_grad for @weights;
-    $loss->backward;
-    Tenuto::MPI::average_gradients( \@weights );
+    if ( $step % 2 ) {
+        Tenuto::MPI::backward( $loss, \@weights );
+    }
+    else {
+        $loss->backward;
+        Tenuto::MPI::average_gradients( \@weights );
+    }
     no_grad { $_ -= 0.1 * $_->grad for @weights };
     my $whole = Tenuto::MPI::all_reduce( $loss, 'mean' );
     say $whole->item if $rank == 0;

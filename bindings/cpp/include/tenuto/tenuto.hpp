@@ -8,6 +8,7 @@
 #include <tenuto/indexed.hpp>
 #include <tenuto/layout_arithmetic.hpp>
 #include <tenuto/models.hpp>
+#include <tenuto/mpi.hpp>
 #include <tenuto/nn.hpp>
 #include <tenuto/operations.hpp>
 #include <tenuto/profile.hpp>

@@ -96,6 +96,17 @@ pub fn average_gradients(parameters: impl Tensors) -> Result<()> {
 }
 
 /// As [`Tape::backward`] and then [`average_gradients`], but the gradients travel while the pass still runs.
+///
+/// ```
+/// use tenuto::{Tape, Tensor, mpi};
+///
+/// let weight = Tensor::from_vec(vec![3f32], [1])?;
+/// weight.set_requires_grad(true)?;
+/// let tape = Tape::open()?;
+/// mpi::backward(&tape, &weight.square()?, [&weight])?;
+/// assert_eq!(weight.grad()?.unwrap().item::<f32>()?, 6.0);
+/// # Ok::<(), tenuto::Error>(())
+/// ```
 pub fn backward(tape: &Tape, loss: &Tensor, parameters: impl Tensors) -> Result<()> {
     let list = held(parameters)?;
     // SAFETY: the tape is this thread's, and the handles outlive the call.
