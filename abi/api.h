@@ -34,6 +34,8 @@ typedef struct tape_t tape_t;
 typedef struct tensor_graph_t tensor_graph_t;
 typedef struct tensor_function_t tensor_function_t;
 typedef struct tensor_optimizer_t tensor_optimizer_t;
+typedef struct tensor_generator_t tensor_generator_t;
+typedef struct tensor_scaler_t tensor_scaler_t;
 typedef struct tensor_file_t tensor_file_t;
 typedef struct tensor_module_t tensor_module_t;
 typedef struct tensor_batches_t tensor_batches_t;
@@ -69,6 +71,8 @@ struct DLManagedTensor;
 #include "abi/api/gradients.h"
 
 #include "abi/api/graphs.h"
+
+#include "abi/api/random.h"
 
 #include "abi/api/training.h"
 

@@ -34,7 +34,7 @@ tensor_status tensor_set_num_threads(int32_t count) {
 
 const char *tensor_instruction_set(void) { return tn_this_processor()->instruction_set; }
 
-void tensor_manual_seed(uint64_t seed) { tn_seed(seed); }
+void tensor_manual_seed(uint64_t seed) { tn_seed_process(seed); }
 
 void tensor_trim_memory(void) {
   if (tn_cuda_backend) tn_cuda_backend->trim();

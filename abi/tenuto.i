@@ -70,7 +70,7 @@
 // the handle and frees it, a failure raises the last error, names with values are a dict or pairs, and
 // `(char *text, size_t capacity)` is a string that is returned.
 %apply OBJECT * { tensor_batches_t *, tensor_file_t *, tensor_graph_t *, tensor_module_t *, tensor_optimizer_t * };
-%apply OBJECT * { tensor_hook_t *, tensor_profile_t * };
+%apply OBJECT * { tensor_generator_t *, tensor_hook_t *, tensor_profile_t *, tensor_scaler_t * };
 %apply OBJECT * { tensor_embedder_t *, tensor_model_t *, tensor_tokenizer_t * };
 %apply (OBJECT *const *OBJECTS, int32_t COUNT) { (tensor_optimizer_t *const *optimizers, int32_t optimizer_count) };
 // With no list at all, the count is TENSOR_ALL_NAMES.
@@ -90,6 +90,9 @@
   (const tensor_t *const *inputs, int32_t input_count),
   (const tensor_t *const *tangents, int32_t tangent_count)
 };
+
+// A real number for which -1 is a failure.
+%apply double tensor_optimizer_get { double tensor_init_calculate_gain };
 
 %apply const char *path { const char *source, const char *file };
 // Text of any characters, NULs too.

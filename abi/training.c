@@ -1,25 +1,8 @@
-// Entry points for the random state, and for clipping gradients.
+// Entry points for clipping gradients.
 #include "abi/lists.h"
 #include "abi/optimizers.h"
 #include "core/dispatch/temporaries.h"
-#include "core/ops/random/random.h"
 #include "core/train/clipping.h"
-
-tensor_t *tensor_get_rng_state(void) {
-  size_t watermark = tn_temporaries_watermark();
-  tensor_t *state = tn_hand_out("get_rng_state", tn_retain(tn_random_state_tensor()));
-  tn_temporaries_release(watermark);
-  return state;
-}
-
-tensor_status tensor_set_rng_state(const tensor_t *state) {
-  tn_tensor *tensor = tn_operand("set_rng_state", state);
-  if (!tensor) return tn_failure();
-  size_t watermark = tn_temporaries_watermark();
-  tensor_status status = tn_go_on_from(tensor);
-  tn_temporaries_release(watermark);
-  return tn_finish("set_rng_state", status);
-}
 
 tensor_t *tensor_clip_grad_norm(const tensor_t *const *tensors, int32_t tensor_count, double max_norm,
                                 double norm_type) {

@@ -1,11 +1,5 @@
 /* ---- Training ---- */
 
-/** The state of the process's random numbers, as two int64 on the CPU: the seed, and how far the sequence has come. */
-tensor_t *tensor_get_rng_state(void);
-
-/** Goes on from such a state. */
-tensor_status tensor_set_rng_state(const tensor_t *state);
-
 /** Scales the gradients of these leaves so that together they have a norm of at most `max_norm`, and returns the norm
  * that they had. `norm_type` is above 0, and may be INFINITY. */
 tensor_t *tensor_clip_grad_norm(const tensor_t *const *tensors, int32_t tensor_count, double max_norm,

@@ -9,7 +9,7 @@ from abi.generate import parameters
 from core.table import table
 from core.table.table import Argument, Op
 
-PACKAGES = {None: "Tenuto", "indexed": "Tenuto::Indexed", "linalg": "Tenuto::Linalg", "fft": "Tenuto::FFT"}
+PACKAGES = {None: "Tenuto", **{name: f"Tenuto::{name.title()}" for name in table.NAMESPACES}, "fft": "Tenuto::FFT"}
 ARITHMETIC = ("+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 UNARY_OPERATORS = {"-": "neg", "~": "~"}
@@ -89,6 +89,8 @@ def signature(op: Op) -> str:
         "HAS_IN_PLACE": op.has_in_place,
         "HAS_ASSIGNMENT": op.has_in_place and overload(op) in ARITHMETIC,
         "CREATES": op.creates,
+        "DRAWS": "draws" in op.traits,
+        "GIVES_BACK": op.gives_back,
         "PAIRS_AXES": op.has_unlabelled_form,
         "IS_ASSIGNABLE": op.kind == "view" or gathering(op) == "GATHERS_ALL",
     }
@@ -125,6 +127,7 @@ def manual_entry(op: Op) -> Iterator[str]:
     if gathering(op):
         listed[-1] = f"@{required(op)[-1].name}"
     listed += [f"{each.name} => {default(each)}" for each in optional(op)] + ["requires_grad => 0"] * op.creates
+    listed += ["generator => undef"] * ("draws" in op.traits)
     with_out = listed + ["out => undef"] * op.has_into
     results = ", ".join(f"@{each[1:]}" if op.returns_list else f"${each}" for each in op.results)
     yield f"=head2 {name if package == 'Tenuto' else f'{package}::{name}'}\n"

@@ -33,7 +33,7 @@ NONE_IS_EMPTY = {"s"}
 NONE_IS_FALSE = {"align_corners", "recompute_scale_factor"}
 
 # Operations whose Python signature is more than the table's, and is written in _signatures.py, or in _NAMESPACE.py.
-BY_HAND = {"astype", "indexed_add", "randint", "reshape", "tensordot", "to_device"}
+BY_HAND = {"astype", "indexed_add", "randint", "randint_like", "reshape", "tensordot", "to_device"}
 # In NumPy and PyTorch these are attributes, and the receiver of `where` is not the condition.
 NO_METHOD = {"real", "imag", "where"}
 ALWAYS_STABLE = {"sort", "argsort"}
@@ -91,6 +91,7 @@ IMPORTS = """from __future__ import annotations
 
 from . import _native as native
 from ._arguments import MISSING, flattened, named_padding, order_text, saturated, sizes_first, unrounded, unwrapped
+from ._generator import Generator, drawing
 from ._pytorch import axes_of_extreme, correction_of, reduced_dims, refuse_lower_median
 
 TYPE_CHECKING = False
@@ -206,8 +207,13 @@ def signature(op: Op, is_method: bool) -> Signature:
 def definition(op: Op, is_method: bool) -> Iterator[str]:
     made = signature(op, is_method)
     passed, named = ", ".join(made.passed), op.result_class
-    result = f"native.tensor_{op.name}({passed})"
+    function = f"native.tensor_{op.name}"
+    if "draws" in op.traits:
+        made.keywords.append("generator: Generator | None = None")
+        function = f"({function} if generator is None else drawing(generator, {function}))"
+    result = f"{function}({passed})"
     ending = [result if op.writes else f"return {named}._make({result})" if named else f"return {result}"]
+    ending += [f"return {made.passed[0]}"] * op.gives_back
     if op.name in PAIRS_IN_PYTORCH:
         # An array has no method that sorts in descending order.
         spelled = "dim is not None" + (" or descending" * is_method if op.name == "sort" else " or keepdim is not None")
@@ -219,6 +225,8 @@ def definition(op: Op, is_method: bool) -> Iterator[str]:
         made.keywords.append("out: Tensor | None = None")
         made.body += ["if out is not None:", f"    native.tensor_{op.name}_into(out, {passed})", "    return out"]
     returned = "None" if op.writes else named or ("tuple[Tensor, ...]" if op.results else "Tensor")
+    if op.gives_back:
+        returned = "Self" if is_method else "Tensor"
     return made.lines(op.short_name, returned, op.doc, ending)
 
 

@@ -14,6 +14,7 @@ ENUM_NAMES = {
     ("indexed_scale", "op"): "UnaryOp",
     ("indexed_reduce", "op"): "BinaryOp",
     ("fft_fft", "norm"): "FftNorm",
+    ("init_kaiming_uniform_", "mode"): "FanMode",
     ("mse_loss", "reduction"): "Reduction",
     ("padded_conv", "padding_mode"): "PaddingMode",
 }
@@ -167,7 +168,7 @@ def functions(op: Op, enums: Enums) -> Iterator[str]:
     stem, listed = op.short_name, parameters(op, enums)
     owner, symbol = "Self::" * (stem == op.name), f"tensor_{ZEROED.get(op.name, op.name)}"
     kept = [each for each in listed if not each.default]
-    whole = f"{stem}_with" if kept != listed else stem
+    whole = stem if kept == listed else f"{stem}with_" if op.gives_back else f"{stem}_with"
     link = f"[`{stem}`]({owner}{stem})"
 
     def form(doc: str, name: str, destination: Parameter | None = None) -> Iterator[str]:

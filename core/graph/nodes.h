@@ -57,8 +57,9 @@ typedef enum __attribute__((packed)) {
   TN_NODE_FUSED,
 } tn_node_kind;
 
-// What a random node does, as its `reduction`. One that sets the state has that as its input. One that gets it has it
-// as its output, and then moves on by as many counts as its input says, if it has one.
+// What a random node does, as its `reduction`. One that draws, or sets a generator's state, has a state as its input.
+// One that gets the state has it as its output, and moves on by as many counts as its input says. A second input is the
+// generator, which is otherwise the one that the running thread uses.
 enum { TN_DRAWS, TN_GETS_STATE, TN_SETS_STATE };
 
 // A primitive's other arguments. Their bytes are compared, so there is no padding.

@@ -187,13 +187,9 @@ static tensor_status run_fused(const tn_fused_call *call) {
   return TENSOR_OK;
 }
 
-static tensor_status draw(const tn_draw *wanted, const tn_tensor *output) {
-  return record((tn_node){TN_NODE_RANDOM, .settings = {.precision = wanted->precision, .flag = wanted->is_normal}},
-                NULL, NULL, output);
-}
-
-tensor_status tn_record_random_state(int action, const tn_tensor *input, const tn_tensor *output) {
-  return record((tn_node){TN_NODE_RANDOM, .settings.reduction = action}, input, NULL, output);
+tensor_status tn_record_random(tn_settings how, const tn_tensor *input, const tn_tensor *generator,
+                               const tn_tensor *output) {
+  return record((tn_node){TN_NODE_RANDOM, .settings = how}, input, generator, output);
 }
 
 tensor_status tn_apply_effect(const tn_effect *effect, const void *settings, size_t bytes, const tn_tensor *values) {
@@ -219,7 +215,6 @@ const tn_backend tn_recorder = {
     .search = search,
     .gather = gather,
     .scatter = scatter,
-    .random = draw,
     .contract = contract,
     .run_fused = run_fused,
 };

@@ -119,13 +119,17 @@ int32_t tn_step_length(tn_node *const *nodes, int32_t left) {
   return length;
 }
 
-static tensor_status use_random_state(const tn_settings *with, const tn_tensor *input, const tn_tensor *output) {
+static tensor_status use_random_state(const tn_settings *with, const tn_tensor *input, const tn_tensor *generator,
+                                      const tn_tensor *output) {
+  const tn_random_state *state = (const tn_random_state *)tn_data(input);
   switch (with->reduction) {
     case TN_GETS_STATE:
-      *(tn_random_state *)tn_data(output) = tn_take_counts(input == output ? 0 : *(const uint64_t *)tn_data(input));
+      *(tn_random_state *)tn_data(output) = tn_take_counts(generator, *(const uint64_t *)tn_data(input));
       return TENSOR_OK;
-    case TN_SETS_STATE: tn_set_random_state(*(const tn_random_state *)tn_data(input)); return TENSOR_OK;
-    default: return tn_draw_next(&(tn_draw){.is_normal = with->flag, .precision = with->precision}, output);
+    case TN_SETS_STATE: tn_set_random_state(generator, *state); return TENSOR_OK;
+    default:
+      return tn_device_backend(tn_device(output))
+          ->random(&(tn_draw){with->flag, with->precision, state->seed, state->counter}, output);
   }
 }
 
@@ -157,7 +161,7 @@ static tensor_status take_step(const tn_node *node, const tn_run_memory *memory)
     case TN_NODE_GATHER: return backend->gather(first, second, output);
     case TN_NODE_SCATTER: return backend->scatter(output, first, second, with->flag);
     case TN_NODE_EFFECT: return node->effect->effect->run(node->effect->settings, output);
-    case TN_NODE_RANDOM: return use_random_state(with, first, output);
+    case TN_NODE_RANDOM: return use_random_state(with, first, second == output ? NULL : second, output);
     default: return backend->transfer(output, first);
   }
 }

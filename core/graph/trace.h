@@ -51,8 +51,9 @@ tn_tensor *tn_stand_in_for(tn_tracer *trace, tn_tensor *tensor);
 // A source with a new buffer, like `model` but for any gradient.
 tn_tensor *tn_trace_source(tn_tracer *trace, tn_source_kind kind, int32_t input, const tn_tensor *model);
 
-// Adds a node of TN_GETS_STATE or TN_SETS_STATE. Its tensors are dense, on the CPU.
-tensor_status tn_record_random_state(int action, const tn_tensor *input, const tn_tensor *output);
+// Adds a random node. Its inputs are dense, on the CPU, and the generator may be NULL.
+tensor_status tn_record_random(tn_settings how, const tn_tensor *input, const tn_tensor *generator,
+                               const tn_tensor *output);
 
 // Runs the effect on a tensor that is not empty or, while a graph is built, adds a node that will.
 tensor_status tn_apply_effect(const tn_effect *effect, const void *settings, size_t bytes, const tn_tensor *values);

@@ -32,7 +32,7 @@ TRAIT_FIELDS = {
     "casts_freely": "casts_freely",
     "updates": "updates_first",
 }
-OTHER_TRAITS = ("no_into", "no_method", "internal", "forward", "defined")
+OTHER_TRAITS = ("no_into", "no_method", "internal", "forward", "defined", "draws")
 
 
 def value_index(op: Op, name: str) -> str:

@@ -61,6 +61,7 @@ NAMESPACES = {
     "indexed": "Operations on tensors whose axes have labels.",
     "linalg": "Linear algebra on the last two axes. The axes before them are a batch.",
     "fft": "Fourier transforms, and the processing of signals.",
+    "init": "Ways to give a parameter its first values. Each overwrites a tensor, and no tape records that.",
 }
 COMPOSED_KINDS = ("composite", "update", "procedure")
 AUTOCAST_POLICIES = ("half", "float32", "float32 on cuda")
@@ -193,6 +194,11 @@ class Op:
         """Whether the bindings offer that form on the first operand, with a trailing underscore."""
         updates = self.kind == "update" or "updates" in self.traits
         return updates or (self.kind == "elementwise" and self.typing not in ("compare", "complex", "select"))
+
+    @property
+    def gives_back(self) -> bool:
+        """Whether it is a procedure that is named as an in-place form is, and so returns its tensor where those do."""
+        return self.writes is not None and self.name.endswith("_")
 
     @property
     def has_unlabelled_form(self) -> bool:

@@ -3,7 +3,6 @@
 #include "core/base/map.h"
 #include "core/base/serial.h"
 #include "core/dispatch/operands.h"
-#include "core/ops/random/random.h"
 #include "core/table/table.h"
 #include "core/tape/autocast.h"
 #include "core/tape/leaf.h"
@@ -49,7 +48,6 @@ typedef struct tn_recomputation {
   tn_vector outsiders, twins, stand_ins;
   tn_vector draws;
   size_t repeated_draws;
-  tn_tensor *random_state;  // in a graph, whose draws have no counters until it runs
 } recomputation;
 
 enum { MADE_INSIDE = -1 };
@@ -99,9 +97,9 @@ static void forget_function(recomputation *self) {
   tn_map_free(&self->sighted_ids);
   tn_vector_free(&self->outsiders, sizeof(outsider));
   tn_vector_free(&self->stand_ins, sizeof(tn_tensor *));
-  tn_vector_free(&self->draws, sizeof(tn_random_state));
+  for (size_t i = 0; i < self->draws.count; i++) tn_release(((tn_noted_draw *)self->draws.items)[i].state);
+  tn_vector_free(&self->draws, sizeof(tn_noted_draw));
   tn_map_free(&self->storages);
-  tn_release(self->random_state);
   self->function.release(self->function.context);
 }
 
@@ -229,21 +227,19 @@ static tensor_status settle_outsiders(recomputation *self) {
 
 // ---- Draws ----
 
-bool tn_repeat_draw(uint64_t *seed, uint64_t *counter) {
+bool tn_repeat_draw(tn_noted_draw *draw) {
   recomputation *self = repeating();
-  if (!self || self->graph) return false;
-  const tn_random_state *draws = self->draws.items;
-  tn_random_state state = self->repeated_draws < self->draws.count ? draws[self->repeated_draws] : (tn_random_state){0};
+  if (!self) return false;
+  const tn_noted_draw *draws = self->draws.items;
+  *draw = self->repeated_draws < self->draws.count ? draws[self->repeated_draws] : (tn_noted_draw){0};
   self->repeated_draws++;
-  *seed = state.seed;
-  *counter = state.counter;
   return true;
 }
 
-void tn_note_draw(uint64_t seed, uint64_t counter) {
+void tn_note_draw(tn_noted_draw draw) {
   for (recomputation *self = running; in_this_graph(self) && self->stage == FIRST_RUN; self = self->outer) {
-    tn_random_state *noted = tn_vector_push(&self->draws, sizeof *noted);
-    if (noted) *noted = (tn_random_state){seed, counter};
+    tn_noted_draw *noted = tn_vector_push(&self->draws, sizeof *noted);
+    if (noted) *noted = draw, tn_retain(draw.state);
     self->lacks_a_draw |= !noted;
   }
 }
@@ -337,7 +333,6 @@ static tensor_status run_inside(recomputation *self, recomputation *outer, tn_te
 }
 
 static tensor_status run_first(recomputation *self, tn_tensors inputs) {
-  if (self->graph && !(self->random_state = tn_retain(tn_random_state_tensor()))) return tn_blame("checkpoint");
   TN_TRY(run_inside(self, running, inputs));
   if (self->lacks_a_draw) return tn_fail(TENSOR_ERROR_MEMORY, "checkpoint: out of memory");
   return settle_outsiders(self) == TENSOR_OK ? TENSOR_OK : tn_blame("checkpoint");
@@ -367,7 +362,7 @@ static tensor_status differs(void) {
 }
 
 // The pass has a tape, and that is the one that a function may pause and resume.
-static tensor_status run_recorded(recomputation *self) {
+static tensor_status run_second(recomputation *self) {
   tn_tape *tape = tn_recording_state()->innermost, before = *tape;
   tape->pauses = 0;
   tn_autocast_state autocast = tn_autocast_now();
@@ -377,14 +372,7 @@ static tensor_status run_recorded(recomputation *self) {
   if ((tape = tn_tape_find(before.id))) tape->pauses = before.pauses;
   TN_TRY(status);
   bool is_alike = self->twins.count == (size_t)self->entry_count && tn_recording_state()->innermost == tape && tape;
-  return is_alike && (self->graph || self->repeated_draws == self->draws.count) ? TENSOR_OK : differs();
-}
-
-static tensor_status run_second(recomputation *self) {
-  if (!self->graph || !self->draws.count) return run_recorded(self);
-  tn_tensor *now = tn_random_state_tensor();
-  TN_TRY(now ? tn_go_on_from(self->random_state) : tn_failure());
-  return run_recorded(self) ?: tn_go_on_from(now);
+  return is_alike && self->repeated_draws == self->draws.count ? TENSOR_OK : differs();
 }
 
 // The second run has to write where the first did and nowhere else, and take no new tensor in place of an old one.

@@ -44,8 +44,14 @@ void tn_recomputation_release(struct tn_recomputation *recomputation);
 tn_tensor *tn_recomputation_operand(tn_tensor *tensor);
 tensor_status tn_recomputation_result(const tn_tensor *tensor);
 
-// A seed and a counter. The first gives false unless this thread is in a second run.
-bool tn_repeat_draw(uint64_t *seed, uint64_t *counter);
-void tn_note_draw(uint64_t seed, uint64_t counter);
+// Where a generator was. In a graph that is not known until a run, and a tensor stands for it.
+typedef struct {
+  uint64_t seed, counter;
+  tn_tensor *state;
+} tn_noted_draw;
+
+// The first gives false unless this thread is in a second run, and zeros for a draw that the first run did not make.
+bool tn_repeat_draw(tn_noted_draw *draw);
+void tn_note_draw(tn_noted_draw draw);
 
 #endif

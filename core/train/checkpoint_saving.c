@@ -78,7 +78,8 @@ static tensor_status add_all(tn_file *file, const tn_checkpoint *run) {
     if (!counter) return tn_failure();
     *counter = run->counters[i];
   }
-  tn_tensor *random = tn_random_state_tensor();
+  const tn_tensor *generator = tn_temporary(tn_default_generator());
+  tn_tensor *random = generator ? tn_random_state_tensor(generator) : NULL;
   TN_TRY(random ? tn_file_add(file, TN_RESERVED "random", random) : tn_failure());
   tn_entry_name checksum;
   TN_TRY(tn_checksum_of(file, &checksum));

@@ -93,6 +93,8 @@ typedef enum {
   GRAPHS,
   FUNCTIONS,
   OPTIMIZERS,
+  GENERATORS,
+  SCALERS,
   FILES,
   MODULES,
   BATCHES,

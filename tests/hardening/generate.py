@@ -14,6 +14,8 @@ HANDLES = {
     "tensor_graph_t *": "GRAPHS",
     "tensor_function_t *": "FUNCTIONS",
     "tensor_optimizer_t *": "OPTIMIZERS",
+    "tensor_generator_t *": "GENERATORS",
+    "tensor_scaler_t *": "SCALERS",
     "tensor_file_t *": "FILES",
     "tensor_module_t *": "MODULES",
     "tensor_batches_t *": "BATCHES",

@@ -148,6 +148,8 @@ static void *new_handle(handle_kind kind) {
     case GRAPHS: return new_graph();
     case FUNCTIONS: return new_function();
     case OPTIMIZERS: return new_optimizer();
+    case SCALERS:
+    case GENERATORS: return tensor_generator_create();
     case MODULES: return new_module();
     case BATCHES: return new_batches();
     case HOOKS: return new_hook();

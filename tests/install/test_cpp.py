@@ -23,7 +23,7 @@ def compiled(code, *flags):
 def test_every_operation_is_a_function():
     ops = runpy.run_path(ROOT / "core/table/table.py")["load"]()
     # The operations on labelled axes have an interface of their own, over functions with C's names.
-    names = [f"{op.namespace}::{op.short_name}" if op.namespace in ("linalg", "fft") else op.name for op in ops]
+    names = [f"{op.namespace}::{op.short_name}" if op.namespace in ("linalg", "fft", "init") else op.name for op in ops]
     names += [f"{op.name}_into" for op in ops if op.has_into]
     uses = "".join(f"auto *use_{i} = &tenuto::{name};\n" for i, name in enumerate(names))
     assert len(names) > 100

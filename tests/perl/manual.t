@@ -11,6 +11,7 @@ use Tenuto          ();
 use Tenuto::Embedder ();
 use Tenuto::FFT     ();
 use Tenuto::Indexed ();
+use Tenuto::Init    ();
 use Tenuto::Linalg  ();
 use Tenuto::Lugh    ();
 use Tenuto::NN      ();
@@ -43,11 +44,12 @@ my %described  = (
     'Tenuto'          => [ described_in('Tenuto.pm'),         @operations ],
     'Tenuto::Tensor'  => [ described_in('Tenuto/Tensor.pm'),  @operations ],
     'Tenuto::Indexed' => [ described_in('Tenuto/Indexed.pm'), map { /\ATenuto::Indexed::(\w+)/ } @operations ],
+    'Tenuto::Init'    => [ described_in('Tenuto/Init.pm'),    map { /\ATenuto::Init::(\w+)/ } @operations ],
     'Tenuto::Linalg'  => [ described_in('Tenuto/Linalg.pm'),  map { /\ATenuto::Linalg::(\w+)/ } @operations ],
     'Tenuto::FFT'     => [ described_in('Tenuto/FFT.pm'),     map { /\ATenuto::FFT::(\w+)/ } @operations ],
     'Tenuto::NN'      => [ map { described_in("Tenuto/$_.pm") } qw(NN NN/Layers) ],
     map { ( "Tenuto::$_" => [ described_in( "Tenuto/$_.pm" =~ s{::}{/}r ) ] ) }
-        qw(Compiled Context CUDA Embedder Graph Lugh Lugh::Context Lugh::Graph Lugh::Ops Lugh::Quant Lugh::Tensor),
+        qw(Compiled Context CUDA Embedder Generator Graph Lugh Lugh::Context Lugh::Graph Lugh::Ops Lugh::Quant Lugh::Tensor),
     qw(NN::Batches NN::Module NN::MultiheadAttention NN::Sequential Optim Optim::Optimizer Optim::Schedule Tokenizer),
 );
 for my $package ( sort keys %described ) {

@@ -7,6 +7,7 @@ use FindBin         qw($Bin);
 use Tenuto          qw(:all);
 use Tenuto::FFT     ();
 use Tenuto::Indexed ();
+use Tenuto::Init    ();
 use Tenuto::Linalg  ();
 use Test::More;
 
@@ -25,7 +26,7 @@ subtest 'no row is missing' => sub {
     my %rows = map { rows_of($_) } glob "$Bin/../../core/{,ops/}*/*.toml";
     delete @rows{ grep { $rows{$_} =~ /"internal"/ } keys %rows };
     cmp_ok scalar keys %rows, '>', 150;
-    my %packages = ( indexed => 'Tenuto::Indexed', linalg => 'Tenuto::Linalg', fft => 'Tenuto::FFT' );
+    my %packages = ( indexed => 'Tenuto::Indexed', init => 'Tenuto::Init', linalg => 'Tenuto::Linalg', fft => 'Tenuto::FFT' );
     my ( @functions, @methods );
     for my $row ( sort keys %rows ) {
         my ($namespace) = $rows{$row} =~ /^namespace = "(\w+)"/m;

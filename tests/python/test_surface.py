@@ -12,7 +12,7 @@ import pytest
 import tenuto as tn
 
 ROWS = runpy.run_path(Path(__file__).parents[2] / "core/table/table.py")["load"]()
-NAMESPACES = (tn.indexed, tn.linalg, tn.fft)
+NAMESPACES = (tn.indexed, tn.init, tn.linalg, tn.fft)
 SAMPLES = {"Shape": (2, 2), "Ints": (1,), "Index": 0, "Text": "ij", "DType": "int8", "Device": "cpu", "bool": True}
 
 

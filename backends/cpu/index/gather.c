@@ -7,6 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/base/pool.h"
+#include "core/kernels/positions.h"
 #include "core/table/kernels.h"
 #include "core/tensor/nests.h"
 
@@ -54,6 +55,7 @@ static tensor_status add_offsets(int64_t *offsets, const tn_loops *nest, const c
       int64_t given = *(const int64_t *)(positions + cursor.offsets[0] + i * step),
               position = given + (given < 0 ? axis.size : 0);
       if ((uint64_t)position >= (uint64_t)axis.size) {
+        if (tn_meaning_of_position(given)) return tn_fail(TENSOR_ERROR_ARGUMENT, "%s", tn_meaning_of_position(given));
         return tn_fail(TENSOR_ERROR_INDEX, "position %" PRId64 " is out of range for an axis of size %" PRId64, given,
                        axis.size);
       }

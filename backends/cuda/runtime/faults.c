@@ -5,6 +5,7 @@
 
 #include "backends/cuda/runtime/launch.h"
 #include "backends/cuda/runtime/recording.h"
+#include "core/kernels/positions.h"
 
 extern const char tn_inherited_fault_source[];
 
@@ -87,6 +88,11 @@ tensor_status tn_wait_and_report(tn_gpu *gpu) {
   if (sharers >> gpu->ordinal & 1) {
     const fault *origin = record->origin;
     clear_everywhere(origin ?: record);
+  }
+  if (tn_meaning_of_position(position)) {
+    return tn_fail(TENSOR_ERROR_ARGUMENT,
+                   "%s; earlier work on cuda:%d skipped its draw, and any optimizer's steps since",
+                   tn_meaning_of_position(position), gpu->ordinal);
   }
   // The core puts the largest position in place of a negative class number, and of one too large for int64.
   char subject[32] = "a position";

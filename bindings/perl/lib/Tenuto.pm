@@ -12,6 +12,7 @@ use Tenuto::MPI      ();
 use Tenuto::Custom   ();
 use Tenuto::Derivatives ();
 use Tenuto::Files    ();
+use Tenuto::Generator ();
 use Tenuto::Graph    ();
 use Tenuto::Native   ();
 use Tenuto::PDL      ();
@@ -268,7 +269,7 @@ The sizes, as a list, of the shape to which some shapes broadcast. Each of those
 
 =head2 manual_seed($seed)
 
-Starts the process's sequence of random numbers afresh.
+Starts the process's sequence of random numbers afresh. L<Tenuto::Generator> has its state, and other sequences.
 
 =head2 get_num_threads, set_num_threads($count)
 

@@ -7,6 +7,7 @@ typedef struct {
   SV *arguments[MAX_REQUIRED + MAX_OPTIONS];
   int count;
   SV *destination;  // NULL for a new tensor
+  SV *generator;    // or NULL
   bool has_dtype, requires_grad;
 } call;
 
@@ -40,6 +41,8 @@ static void take_option(pTHX_ call *self, SV *key, SV *value) {
     self->destination = SvOK(value) ? value : NULL;
   } else if (signature->traits & CREATES && strEQ(name, "requires_grad")) {
     self->requires_grad = SvTRUE(value);
+  } else if (signature->traits & DRAWS && strEQ(name, "generator")) {
+    self->generator = SvOK(value) ? value : NULL;
   } else {
     pl_fail(aTHX_ signature->name, "unknown option \"%" SVf32 "\"", SVfARG(key));
   }
@@ -95,7 +98,7 @@ static void take_arguments(pTHX_ call *self, SSize_t ax, SSize_t items) {
       set_option(aTHX_ self, option, default_of(aTHX_ signature->options[option].default_value));
     }
   }
-  if (i < items && !signature->options[0].name && !signature->into) {
+  if (i < items && !signature->options[0].name && !signature->into && !(signature->traits & DRAWS)) {
     pl_fail(aTHX_ signature->name, "takes %d by position and no options, but has %" IVdf, signature->required, items);
   }
   if ((items - i) % 2) {
@@ -117,9 +120,20 @@ static SV *as_leaf(pTHX_ const call *self, SV *result) {
   return result;
 }
 
+static void leave_generator(pTHX_ void *unused PERL_UNUSED_DECL) { tensor_generator_leave(); }
+
+// Until the XSUB's scope ends, which it also does if that croaks.
+static void enter_generator(pTHX_ const call *self) {
+  const char *name = self->signature->name;
+  if (tensor_generator_enter(pl_to_object(aTHX_ self->generator, name, "a Tenuto::Generator"))) pl_raise_as(aTHX_ name);
+  SAVEDESTRUCTOR_X(leave_generator, NULL);
+}
+
 // Calls the wrapper in place of the XSUB whose arguments start at `ax`, and leaves that XSUB's results there.
 static void finish(pTHX_ const call *self, CV *cv, SSize_t ax) {
   SV *written = self->destination ? sv_mortalcopy_flags(self->destination, SV_NOSTEAL) : NULL;
+  SV *given_back = self->signature->traits & GIVES_BACK ? sv_mortalcopy_flags(self->arguments[0], SV_NOSTEAL) : written;
+  if (self->generator) enter_generator(aTHX_ self);
   SV **sp = PL_stack_base + ax - 1;
   PUSHMARK(SP);
   EXTEND(SP, self->count + 1);
@@ -128,9 +142,9 @@ static void finish(pTHX_ const call *self, CV *cv, SSize_t ax) {
   PUTBACK;
   (written ? self->signature->into : self->signature->call)(aTHX_ cv);
   if (self->requires_grad) ST(0) = as_leaf(aTHX_ self, ST(0));
-  if (written) ST(0) = written;
+  if (given_back) ST(0) = given_back;
   // Where one value is wanted of several it is the first, such as topk's values.
-  if (written || (PL_stack_sp > &ST(0) && GIMME_V == G_SCALAR)) XSRETURN(1);
+  if (given_back || (PL_stack_sp > &ST(0) && GIMME_V == G_SCALAR)) XSRETURN(1);
 }
 
 static void finish_for_assignment(pTHX_ const call *self, CV *cv, SSize_t ax) {

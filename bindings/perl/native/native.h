@@ -312,6 +312,8 @@ enum {
   GATHERS_ALL = 32,    // index(2, [3]) passes on [2, [3]]
   IS_ASSIGNABLE = 64,  // select(0, 1) = 5
   PAIRS_AXES = 128,    // dot($a, $b) is dot($a, undef, $b, undef)
+  DRAWS = 256,         // it takes the option generator
+  GIVES_BACK = 512,    // normal_ returns its first argument
 };
 
 typedef struct {

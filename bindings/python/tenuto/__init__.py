@@ -7,6 +7,7 @@ from . import (
     _dtypes,
     _errors,
     _files,
+    _generator,
     _graphs,
     _inspection,
     _models,
@@ -25,6 +26,7 @@ from ._creation import *
 from ._dtypes import *
 from ._errors import *
 from ._files import *
+from ._generator import *
 from ._graphs import *
 from ._inspection import *
 from ._models import *
@@ -37,7 +39,7 @@ from .autograd import grad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import fft, linalg, mpi, nn, optim, profiler, utils
+    from . import fft, init, linalg, mpi, nn, optim, profiler, utils
     from ._onnx import Model
 else:
 
@@ -45,7 +47,7 @@ else:
         """Most programs need few of these modules, so each is imported on first use."""
         if name == "Model":
             return globals().setdefault(name, __import__("tenuto._onnx", fromlist=[name]).Model)
-        if name not in ("fft", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
+        if name not in ("fft", "init", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
             raise AttributeError(f"module 'tenuto' has no attribute {name!r}")
         return __import__(f"tenuto.{name}", fromlist=["*"])
 
@@ -60,7 +62,7 @@ inf = float("inf")
 nan = float("nan")
 newaxis = None
 
-__all__ = ["Tensor", "autograd", "cuda", "fft", "grad", "indexed", "linalg", "mpi", "nn", "optim"]
+__all__ = ["Tensor", "autograd", "cuda", "fft", "grad", "indexed", "init", "linalg", "mpi", "nn", "optim"]
 __all__ += ["Model", "profiler", "utils"]
 __all__ += ["e", "inf", "nan", "newaxis", "pi"]
 __all__ += _autocast.__all__
@@ -69,6 +71,7 @@ __all__ += _creation.__all__
 __all__ += _dtypes.__all__
 __all__ += _errors.__all__
 __all__ += _files.__all__
+__all__ += _generator.__all__
 __all__ += _graphs.__all__
 __all__ += _inspection.__all__
 __all__ += _models.__all__

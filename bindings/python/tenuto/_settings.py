@@ -1,19 +1,8 @@
 """What holds for the whole process."""
 
 from . import _native as native
-from ._creation import asarray
-from ._tensor import Tensor
 
-__all__ = ["get_num_threads", "instruction_set", "manual_seed", "set_num_threads", "trim_memory"]
-
-
-def manual_seed(seed: int) -> None:
-    """Starts the process's sequence of random numbers afresh."""
-    given: object = seed
-    if isinstance(given, Tensor) and native.tensor_is_traced(given):  # a compiled function's argument
-        native.tensor_set_rng_state(asarray([1, 0]) * given)
-    else:
-        native.tensor_manual_seed(seed % 2**64)
+__all__ = ["get_num_threads", "instruction_set", "set_num_threads", "trim_memory"]
 
 
 def set_num_threads(count: int) -> None:

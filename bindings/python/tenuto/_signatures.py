@@ -6,6 +6,7 @@ from . import _native as native
 from . import _operations
 from ._dtypes import to_dtype
 from ._errors import ArgumentError, DTypeError
+from ._generator import Generator, drawing
 from ._operations import broadcast_to, take_along_axis
 from ._pytorch import reduced_dims
 
@@ -24,6 +25,7 @@ __all__ = [
     "expand",
     "numel",
     "randint",
+    "randint_like",
     "reshape",
     "take_along_dim",
     "tensordot",
@@ -121,6 +123,7 @@ def randint(
     device: str | None = None,
     requires_grad: bool = False,
     size: Ints | None = None,
+    generator: Generator | None = None,
 ) -> Tensor:
     """Random whole numbers from low up to but excluding high, by default in int64.
 
@@ -136,5 +139,13 @@ def randint(
     bounds = [bound for bound in (low, *bounds, high) if bound is not None]
     if shape is None or not 1 + (low is not None) <= len(bounds) <= 2:
         raise DTypeError("randint: expected a shape, as a tuple or by name, and either high or both low and high")
-    new: Tensor = native.tensor_randint(shape, *[0, *bounds][-2:], dtype, device)
+    draw = native.tensor_randint if generator is None else drawing(generator, native.tensor_randint)
+    new: Tensor = draw(shape, *[0, *bounds][-2:], dtype, device)
     return new.requires_grad_() if requires_grad else new
+
+
+def randint_like(x: Tensor, *bounds: int, dtype: DTypeLike = None, device: str | None = None, **options: Any) -> Tensor:
+    """As randint, with the shape of x and by default its dtype and device. The bounds are high, or low and high."""
+    return randint(
+        *bounds, shape=x.shape, dtype=x.dtype if dtype is None else dtype, device=device or x.device, **options
+    )

@@ -12,6 +12,7 @@
 #include <tenuto/nn.hpp>
 #include <tenuto/operations.hpp>
 #include <tenuto/profile.hpp>
+#include <tenuto/random.hpp>
 #include <tenuto/recomputation.hpp>
 #include <tenuto/tape.hpp>
 

@@ -1,6 +1,6 @@
 """Networks, as in PyTorch: modules and layers, with batches and checkpoints to train them."""
 
-from . import _layers, functional, utils
+from . import _layers, functional, init, utils
 from ._attention import MultiheadAttention
 from ._batches import Batches
 from ._checkpoints import load_checkpoint, save_checkpoint
@@ -10,5 +10,5 @@ from ._layers import *
 from ._module import Module, Parameter
 
 __all__ = ["Identity", "Module", "ModuleDict", "ModuleList", "MultiheadAttention", "Parameter", "Sequential"]
-__all__ += ["Batches", "CompiledModule", "functional", "load_checkpoint", "save_checkpoint", "utils"]
+__all__ += ["Batches", "CompiledModule", "functional", "init", "load_checkpoint", "save_checkpoint", "utils"]
 __all__ += _layers.__all__

@@ -29,6 +29,7 @@ mod attention;
 mod batches;
 mod checkpoints;
 mod compiled;
+pub mod init;
 mod layers;
 mod module;
 mod parts;
