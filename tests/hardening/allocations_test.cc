@@ -270,6 +270,25 @@ TEST_F(Allocations, OfEmbedders) {
   });
 }
 
+TEST_F(Allocations, OfOnnxModels) {
+  std::string path = folder + "tiny.onnx";
+  write_tiny_onnx(path.c_str());
+  fail_each_allocation_of([&] {
+    auto model = held(tensor_model_load(path.c_str(), "", TENSOR_CPU, TENSOR_BF16), tensor_model_release);
+    auto module = held(tensor_model_module(model.get()), tensor_module_release);
+    auto tape = held(tape_open(), tape_close);
+    const tensor_t *x = noise({3, 2});
+    tensor_t *outputs[2];
+    for (int run = 0; run < 2; run++) {
+      must(tensor_model_call(model.get(), &x, 1, outputs, 2));
+      must(tape_backward(tape.get(), tensor_sum_all(outputs[0])));
+    }
+    return tensor_add(tensor_grad(tensor_module_tensor(module.get(), "w")), outputs[1]);
+  });
+  auto model = held(tensor_model_load(path.c_str(), "", TENSOR_CPU, TENSOR_BF16), tensor_model_release);
+  fail_each_allocation_of([&] { return must(tensor_model_save(model.get(), path.c_str(), false)), noise({}); });
+}
+
 TEST_F(Allocations, OfCheckpoints) {
   std::string path = folder + "checkpoint";
   const char *name = "w";

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.embedders import snapshot_in, write_embedder
+from tests.support.onnx_models import write_encoder
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -40,6 +41,7 @@ def with_models(tmp_path_factory):
     """An environment in which the pretrained model that the examples name is a tiny random one."""
     cache = tmp_path_factory.mktemp("hub")
     write_embedder(snapshot_in(cache, "sentence-transformers/all-MiniLM-L6-v2"))
+    write_encoder(snapshot_in(cache, "Xenova/all-MiniLM-L6-v2"))
     return os.environ | {"HF_HUB_CACHE": str(cache)}
 
 
@@ -48,6 +50,13 @@ def test_the_search_puts_the_line_that_is_asked_for_first(with_models):
     found = subprocess.check_output(command, input="a dog\n\nThe Café\ncats\n", encoding="utf-8", env=with_models)
     assert found.splitlines()[0] == "1.00  The Café"
     assert len(found.splitlines()) == 3
+
+
+def test_fine_tuning_goes_on_from_the_model_that_it_saved(tmp_path):
+    write_encoder(tmp_path)
+    command = [sys.executable, ROOT / "examples/python/fine_tune.py", tmp_path, tmp_path / "onnx/model.onnx"]
+    first, second = (re.findall(r"loss (.*)", subprocess.check_output(command, text=True)) for _ in range(2))
+    assert float(first[0]) > float(first[-1]) > float(second[0])
 
 
 @pytest.mark.parametrize(("language", "code"), BLOCKS)

@@ -17,6 +17,7 @@ mod indexing;
 mod linalg;
 mod models;
 mod modules;
+mod onnx;
 mod operations;
 mod operators;
 mod options;

@@ -87,4 +87,7 @@ void write_tiny_model(const char *folder) {
     fclose(file);
   }
   write_weights(create(folder, "model.safetensors"));
+  char onnx[4096];
+  snprintf(onnx, sizeof onnx, "%s/tiny.onnx", folder);
+  write_tiny_onnx(onnx);
 }

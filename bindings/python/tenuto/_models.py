@@ -20,6 +20,7 @@ __all__ = ["Embedder", "Tokenizer", "progress"]
 
 _SETTINGS = ["modules.json", "tokenizer.json", "*config*.json"]
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json", "*/model.safetensors"]
+_ONNX = ["model.onnx*", "onnx/model.onnx*"]
 
 
 def _loaded(source: Source, load: Callable[[], object], *downloads: list[str]) -> object:
@@ -154,11 +155,13 @@ class Embedder:
 
     @classmethod
     def load(cls, source: Source, *, device: str | None = None, weights: DTypeLike = None) -> Embedder:
-        """From a folder or a Hugging Face name. `weights` is a dtype for its matrices, such as "q8_0"."""
+        """From a folder, its ONNX file or a Hugging Face name. `weights` is a dtype for its matrices, as "q8_0"."""
         self = cls.__new__(cls)
-        self._handle = _loaded(
-            source, lambda: native.tensor_embedder_load(source, device, weights), _SETTINGS, _WEIGHTS
-        )
+
+        def from_safetensors() -> object:
+            return _loaded(source, lambda: native.tensor_embedder_load(source, device, weights), _SETTINGS, _WEIGHTS)
+
+        self._handle = _loaded(source, from_safetensors, _ONNX)
         return self
 
     def embed(self, texts: Iterable[str]) -> Tensor:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from . import _native as native
 from ._creation import asarray
 from ._dtypes import BY_CONSTANT, DType
-from ._models import _loaded
+from ._models import _ONNX, _loaded
 from ._numpy import as_result
 from ._parameters import as_parameter
 from ._tensor import Tensor
@@ -61,7 +61,7 @@ class Model(Module):
     @classmethod
     def load(cls, source: Source, *, file: str = "", device: str | None = None, weights: DTypeLike = None) -> Model:
         """From a file, or from `file` in a folder or of a Hugging Face name. `weights` is a dtype for its matrices."""
-        files = [f"{name}*" for name in ([file] if file else ["model.onnx", "onnx/model.onnx"])]
+        files = [f"{file}*"] if file else _ONNX  # with any external data
         handle = _loaded(source, lambda: native.tensor_model_load(source, file, device, weights), files)
         inputs, outputs = (
             tuple(_port(handle, side, i) for i in range(native.tensor_model_count(handle, side)))

@@ -4,6 +4,7 @@
 #define TENUTO_CORE_MODELS_EMBEDDER_EMBEDDER_H
 
 #include "core/models/embedder/bert.h"
+#include "core/models/embedder/exported.h"
 #include "core/models/tokenizer/tokenizer.h"
 
 // In the order in which a folder that has a switch for each joins them.
@@ -31,6 +32,7 @@ typedef struct {
   tn_bytes prompt;  // which each text is given
   int32_t max_length;
   tn_bert encoder;
+  tn_exported exported;  // in its place, if that has a model
   int pooling_count, head_count;
   tn_pooling_mode poolings[TN_POOLING_MODES];
   tn_head_step head[TN_MOST_HEAD_STEPS];

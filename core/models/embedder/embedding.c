@@ -91,11 +91,13 @@ static tn_tensor *after_step(const tn_head_step *step, tn_tensor *x) {
 
 static tn_tensor *vectors_of(const tn_embedder *self, batch texts) {
   tn_tensor *ids = ids_of(texts), *mask = mask_of(texts, self->device), *parts[TN_POOLING_MODES];
-  tn_tensor *tokens = ids && mask ? tn_bert_run(&self->encoder, ids, mask) : NULL;
+  if (!ids || !mask) return NULL;
+  tn_tensor *tokens =
+      self->exported.model ? tn_exported_run(&self->exported, ids, mask) : tn_bert_run(&self->encoder, ids, mask);
   for (int i = 0; i < self->pooling_count; i++) {
     if (!tokens || !(parts[i] = pooled(self->poolings[i], texts, tokens, mask))) return NULL;
   }
-  tn_tensor *x = tn_concat((tn_tensors){parts, self->pooling_count}, 1);
+  tn_tensor *x = self->exported.is_pooled ? tokens : tn_concat((tn_tensors){parts, self->pooling_count}, 1);
   for (int i = 0; i < self->head_count; i++) x = after_step(&self->head[i], x);
   return tn_range(x, 1, 0, self->width);
 }

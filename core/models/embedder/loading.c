@@ -4,6 +4,7 @@
 #include "core/base/arithmetic.h"
 #include "core/dispatch/devices.h"
 #include "core/files/faults.h"
+#include "core/files/sink.h"
 #include "core/models/embedder/embedder.h"
 #include "core/quant/quantized.h"
 #include "core/tensor/deferral.h"
@@ -15,6 +16,9 @@ typedef struct {
   tn_weights weights;
   tn_bytes modules;    // the type and the folder of each, with their NULs
   const char *folder;  // of the module that is being read
+  const char *file;    // the ONNX file that the source was, or NULL
+  bool is_exported;
+  int32_t token_width;
   double max_length;
   bool lowercases, truncates_left, pools_prompt;
 } loader;
@@ -29,9 +33,29 @@ static void expect_usual(loader *self, const tn_json_node *config, const char *k
 
 // ---- The transformer ----
 
+// An ONNX file serves where the safetensors are missing, or are of another architecture than BERT's.
 static void read_architecture(void *context, const tn_json_node *config) {
   loader *self = context;
-  tn_bert_configure(&self->embedder->encoder, &self->findings, config);
+  tn_findings as_bert = self->findings;
+  tn_bert_configure(&self->embedder->encoder, &as_bert, config);
+  bool has_weights = tn_source_has(&self->source, self->folder, "model.safetensors") ||
+                     tn_source_has(&self->source, self->folder, "model.safetensors.index.json");
+  self->is_exported = self->file || (!(has_weights && tn_is_usable(&as_bert) && self->modules.bytes) &&
+                                     tn_onnx_is_in(&self->source, self->folder));
+  if (self->is_exported) return tn_exported_configure(&self->embedder->exported, &self->findings, config);
+  self->findings = as_bert;
+  self->token_width = self->embedder->encoder.width;
+}
+
+static void read_exported(loader *self) {
+  tn_exported *exported = &self->embedder->exported;
+  tn_path path;
+  if (!tn_is_usable(&self->findings) ||
+      (!self->file && !tn_note(&self->findings, tn_onnx_find(&self->source, self->folder, "", &path))))
+    return;
+  tn_exported_load(exported, &self->findings, self->file ?: path.text, self->weights.device, self->weights.dtype,
+                   !self->modules.bytes);
+  self->token_width = exported->width;
 }
 
 static void read_transformer_settings(void *context, const tn_json_node *config) {
@@ -71,8 +95,10 @@ static void read_transformer(loader *self) {
   embedder->tokenizer = tn_tokenizer_load_from(&self->source, self->folder, self->lowercases, &self->findings);
   if (embedder->tokenizer) {
     embedder->tokenizer->truncates_left = self->truncates_left;
-    embedder->max_length = (int32_t)fmin(self->max_length, tn_bert_longest(&embedder->encoder));
+    embedder->max_length = (int32_t)fmin(
+        self->max_length, self->is_exported ? embedder->exported.longest : tn_bert_longest(&embedder->encoder));
   }
+  if (self->is_exported) return read_exported(self);
   tn_open_weights(&self->weights, &self->source, self->folder);
   if (tn_is_usable(&self->findings))
     tn_bert_take_weights(&embedder->encoder, &self->weights, sample_for_quantizing(self));
@@ -108,7 +134,7 @@ static void read_pooling(void *context, const tn_json_node *config) {
       embedder->poolings[embedder->pooling_count++] = mode;
   }
   if (!embedder->pooling_count) embedder->poolings[embedder->pooling_count++] = TN_POOL_MEAN;
-  embedder->width = (int64_t)embedder->pooling_count * embedder->encoder.width;
+  embedder->width = (int64_t)embedder->pooling_count * self->token_width;
   self->pools_prompt = tn_flag_in(&self->findings, config, "include_prompt", true);
 }
 
@@ -183,8 +209,31 @@ static void read_prompt(void *context, const tn_json_node *config) {
   embedder->width = tn_smaller(embedder->width, tn_count_in(findings, config, "truncate_dim", 0) ?: INT32_MAX);
 }
 
-static tensor_status load(loader *self) {
-  if (!self->source.is_folder) return tn_malformed("it is a file, and an embedder is a sentence-transformers folder");
+// Steps up from an ONNX file to the folder that has its tokenizer, which is its own or the one around that.
+static tensor_status find_folder(loader *self, const char *file) {
+  if (strcmp(strrchr(file, '.') ?: "", ".onnx") != 0)
+    return tn_malformed("it is a file, and an embedder is a sentence-transformers folder");
+  self->file = file;
+  self->source.is_folder = true;
+  TN_TRY(tn_path_beside(self->source.path.text, file, "."));
+  return tn_source_has(&self->source, "", "tokenizer.json") ? TENSOR_OK
+                                                            : tn_path_beside(self->source.path.text, file, "..");
+}
+
+// Exports for the web leave out modules.json. Such a model is used as most are: the mean, scaled to a length of 1.
+static tensor_status load_bare_export(loader *self) {
+  tn_embedder *embedder = self->embedder;
+  read_transformer(self);
+  embedder->width = self->token_width;
+  if (!embedder->exported.is_pooled)
+    embedder->poolings[embedder->pooling_count++] = TN_POOL_MEAN, embedder->head_count++;
+  return tn_verdict(&self->findings);
+}
+
+static tensor_status load(loader *self, const char *source) {
+  if (!self->source.is_folder) TN_TRY(find_folder(self, source));
+  if (!tn_source_has(&self->source, "", "modules.json") && (self->file || tn_onnx_is_in(&self->source, "")))
+    return load_bare_export(self);
   with_config(self, "modules.json", true, copy_modules);
   uint32_t position = 0;
   for (size_t offset = 0; offset < self->modules.bytes && tn_is_sound(&self->findings); position++) {
@@ -214,7 +263,7 @@ tn_embedder *tn_embedder_load(const char *source, tensor_device_t device, tn_dty
   loader self = {embedder, .weights = {device, weights, &self.findings, .held = &embedder->tensors}, .folder = ""};
   size_t watermark = tn_temporaries_watermark();
   tn_deferral *deferral = tn_exchange_deferral(NULL);
-  tensor_status status = tn_about_path(source, tn_find_source(&self.source, source) ?: load(&self));
+  tensor_status status = tn_about_path(source, tn_find_source(&self.source, source) ?: load(&self, source));
   tn_exchange_deferral(deferral);
   tn_temporaries_release(watermark);
   tn_bytes_free(&self.modules);
@@ -225,6 +274,7 @@ void tn_embedder_free(tn_embedder *self) {
   if (!self) return;
   for (size_t i = 0; i < self->tensors.count; i++) tn_release(((tn_tensor **)self->tensors.items)[i]);
   tn_vector_free(&self->tensors, sizeof(tn_tensor *));
+  tn_onnx_release(self->exported.model);
   tn_tokenizer_free(self->tokenizer);
   tn_bytes_free(&self->prompt);
   tn_free(self, sizeof *self);

@@ -167,7 +167,7 @@ static tensor_status repeat(loop *self) {
   }
   bool goes_on = true;
   for (int64_t iteration = 0; goes_on && iteration < most; iteration++) {
-    if (iteration && !tn_deferral_now()) TN_TRY(tn_report_progress("loop", iteration, most));
+    if (iteration) TN_TRY(tn_report_progress("loop", iteration, most));
     size_t watermark = tn_temporaries_watermark();
     TN_TRY(take_step(self, iteration, &goes_on));
     tn_temporaries_release(watermark);
@@ -228,7 +228,7 @@ static tensor_status scan(loop *self) {
   int64_t length = 0;
   TN_TRY(arrange_inputs(self, &length));
   for (int64_t iteration = 0; iteration < length; iteration++) {
-    if (iteration && !tn_deferral_now()) TN_TRY(tn_report_progress("loop", iteration, length));
+    if (iteration) TN_TRY(tn_report_progress("loop", iteration, length));
     size_t watermark = tn_temporaries_watermark();
     for (int32_t i = self->state_count; i < call->input_count; i++) {
       tn_tensor *item = tn_select(call->inputs[i], 0, iteration);

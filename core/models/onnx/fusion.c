@@ -58,7 +58,7 @@ static double number(const match *self, int32_t id) {
   return value;
 }
 
-// Exporters round such constants to the model's dtype, and some to five digits.
+// Some models give such constants to five digits.
 static bool is_near(double value, double wanted) { return fabs(value - wanted) <= 2e-5 * fabs(wanted); }
 
 static bool is_stored(const match *self, int32_t id) {

@@ -57,7 +57,7 @@ tensor_status tn_onnx_find(const tn_model_source *source, const char *folder, co
 static tensor_status check_arguments(tensor_device_t device, tn_dtype weights) {
   if (weights < TN_NO_DTYPE && tn_dtype_kind(weights) != TENSOR_KIND_REAL)
     return tn_fail(TENSOR_ERROR_DTYPE, "the weights cannot be %s, only floats or quantized", tn_dtype_name(weights));
-  return tn_zeros(TN_LIST(0), TN_F32, device) ? TENSOR_OK : tn_failure();
+  return tn_device_check(device);
 }
 
 // It is only for the message, since a protobuf has no signature to tell it by.

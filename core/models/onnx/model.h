@@ -27,8 +27,9 @@ typedef struct {
   tn_list shape;
   const char *location;  // of its external data, or NULL
   uint64_t offset;       // of its elements, in that file or the model's
-  tn_tensor *tensor;     // NULL before it is fetched, and once the module has it as a parameter or a matrix
+  tn_tensor *tensor;     // NULL before it is fetched, and once the module has it
   int32_t value;
+  bool was_a_node;  // a Constant, so it is no parameter
 } tn_onnx_stored;
 
 static inline uint64_t tn_onnx_stored_bytes(const tn_onnx_stored *stored) {

@@ -3,7 +3,7 @@
 #include "core/models/onnx/fields.h"
 #include "core/models/onnx/loader.h"
 
-enum { LONGEST_VIEWED = 4096 };
+enum { LONGEST_VIEWED = 4096, SMALLEST_HOISTED = 16 << 10 };
 
 typedef struct {
   uint64_t number;
@@ -57,12 +57,37 @@ static void read_initializer(tn_onnx_loader *self, file_field whole, tn_bytes *r
   tn_onnx_describe(self, tn_onnx_message_of(rest), raw_bytes, added);
 }
 
+// Some exporters store weights in Constant nodes. A large one becomes an initializer, so that it is not held twice.
+static bool hoist_constant(tn_onnx_loader *self, file_field node, tn_bytes *rest) {
+  file_field tensor = {0}, attribute = {0};
+  int attributes = 0;
+  for (file_field field = {.end = node.value}; next_field(self, &field, node.end);) {
+    if (field.number == NODE_ATTRIBUTES) attribute = field, attributes++;
+    if (field.number != NODE_ATTRIBUTES) keep(self, field, rest);
+  }
+  tn_message others = tn_onnx_message_of(rest), domain = tn_field(others, NODE_DOMAIN);
+  if (attributes != 1 || tn_remaining(&domain) || tn_count_fields(others, NODE_OUTPUTS) != 1 ||
+      strcmp(tn_onnx_name(self, tn_field(others, NODE_TYPE)), "Constant") != 0)
+    return false;
+  for (file_field field = {.end = attribute.value}; next_field(self, &field, attribute.end);) {
+    if (field.number == TN_ONNX_TENSOR + 1) tensor = field;
+  }
+  const char *name = tn_onnx_name(self, tn_field(others, NODE_OUTPUTS));
+  if (!tensor.number) return false;
+  read_initializer(self, tensor, tn_emptied(rest));
+  if (!tn_onnx_is_sound(self)) return false;
+  tn_onnx_stored *added = tn_onnx_initializer_at(self->model, self->model->initializers.count - 1);
+  added->name = name;
+  return added->was_a_node = true;
+}
+
 static void read_graph(tn_onnx_loader *self, file_field graph) {
   tn_bytes rest = {0};
   for (file_field field = {.end = graph.value}; next_field(self, &field, graph.end);) {
     if (field.number == GRAPH_INITIALIZERS) {
       read_initializer(self, field, tn_emptied(&rest));
-    } else {
+    } else if (field.number != GRAPH_NODES || field.end - field.value < SMALLEST_HOISTED ||
+               !hoist_constant(self, field, tn_emptied(&rest))) {
       keep(self, field, &self->model->body);
     }
   }

@@ -5,7 +5,7 @@
 #include "core/models/onnx/fields.h"
 #include "core/models/onnx/loader.h"
 
-enum { MOST_OPSETS = 256, INLINED_BYTES = 256 << 20 };
+enum { MOST_OPSETS = 256, INLINED_BYTES = 64 << 20 };
 
 typedef struct {
   const char *domain;

@@ -3,8 +3,8 @@
 
 #include "core/models/onnx/operator.h"
 
-// The interpreter's own come first.
-#define OWN_FAMILIES FAMILY(basics) FAMILY(control) FAMILY(sequences)
+// Those of this folder.
+#define OWN_FAMILIES FAMILY(basics) FAMILY(control) FAMILY(microsoft) FAMILY(sequences)
 
 #define FAMILY(name) extern const tn_onnx_family tn_onnx_##name##_family;
 OWN_FAMILIES

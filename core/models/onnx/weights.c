@@ -47,7 +47,9 @@ static void fold_in(void *context, tn_onnx_graph *graph) {
   folder *self = context;
   for (const tn_onnx_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
     if (!tn_onnx_is_sound(self->loader) || !is_foldable(self, node)) continue;
-    if (!tn_note(&self->loader->findings, tn_onnx_run_node(&self->run, node))) return;
+    tensor_status status = tn_onnx_run_node(&self->run, node);
+    if (status == TENSOR_ERROR_MEMORY) tn_note(&self->loader->findings, status);
+    if (status != TENSOR_OK) continue;  // it may be in a branch that is never taken
     tn_onnx_value *value = tn_onnx_value_at(self->loader->model, node->outputs.items[0]);
     value->constant = tn_retain(self->run.slots[node->outputs.items[0]].tensor);
     value->is_given = true;
@@ -65,8 +67,8 @@ void tn_onnx_find_constants(tn_onnx_loader *self) {
   for (size_t i = 0; i < model->initializers.count; i++) {
     const tn_onnx_stored *stored = tn_onnx_initializer_at(model, i);
     tn_onnx_value *value = tn_onnx_value_at(model, stored->value);
-    bool is_parameter = tn_is_inexact(stored->dtype) && stored->shape.length && stored->tensor->layout.count &&
-                        value->uses && value->mark != self->mark;
+    bool is_parameter = !stored->was_a_node && tn_is_inexact(stored->dtype) && stored->shape.length &&
+                        stored->tensor->layout.count && value->uses && value->mark != self->mark;
     if (!is_parameter) value->constant = tn_retain(stored->tensor);
   }
   folder folding = {self, .room = 4 * (int64_t)self->bytes + FOLDED_BYTES};
@@ -164,14 +166,17 @@ void tn_onnx_place_weights(tn_onnx_loader *self, tn_dtype matrices) {
   size_t watermark = tn_temporaries_watermark(), count = 0;
   for (int32_t id = 0; id < (int32_t)model->values.count && tn_onnx_is_sound(self); id++) {
     tn_onnx_value *value = tn_onnx_value_at(model, id);
-    bool is_parameter = (size_t)id < model->initializers.count && !value->constant;
-    tn_tensor **held = is_parameter ? &tn_onnx_initializer_at(model, (size_t)id)->tensor : &value->constant;
-    if (!is_parameter && (!*held || !value->uses || (*held)->layout.count <= LARGEST_CONSTANT)) continue;
+    tn_tensor **stored =
+        (size_t)id < model->initializers.count ? &tn_onnx_initializer_at(model, (size_t)id)->tensor : NULL;
+    bool is_parameter = stored && !value->constant;
+    tn_tensor *x = stored ? *stored : value->constant;
+    if (!is_parameter && (!x || !value->uses || x->layout.count <= LARGEST_CONSTANT)) continue;
     if (!tn_onnx_within(self, (int64_t)++count, TN_ONNX_MOST_INITIALIZERS, "weights")) break;
-    tn_note(&self->findings, place(self, id, narrowed(value, *held, uses[id], matrices), is_parameter)
+    tn_note(&self->findings, place(self, id, narrowed(value, x, uses[id], matrices), is_parameter)
                                  ?: tn_report_progress("load", (int64_t)self->bytes, (int64_t)self->bytes + 1));
-    tn_release(*held);
-    *held = NULL;
+    tn_release(value->constant);
+    value->constant = NULL;
+    if (stored) tn_release(x), *stored = NULL;
     tn_temporaries_release(watermark);
   }
 }

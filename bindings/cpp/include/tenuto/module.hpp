@@ -73,6 +73,10 @@ class Module {
   void to(Device device) const { detail::check(tensor_module_to(handle(), TENSOR_DEFAULT_DTYPE, id(device))); }
   void to(DType dtype) const { detail::check(tensor_module_to(handle(), id(dtype), TENSOR_SAME_DEVICE)); }
 
+ protected:
+  /** Takes over a handle. */
+  explicit Module(tensor_module_t *handle) : handle_(detail::shared(handle)) {}
+
  private:
   std::vector<Tensor> tensors(int32_t kinds) const {
     return detail::adopt_list(

@@ -10,6 +10,7 @@
 #include <tenuto/models.hpp>
 #include <tenuto/mpi.hpp>
 #include <tenuto/nn.hpp>
+#include <tenuto/onnx.hpp>
 #include <tenuto/operations.hpp>
 #include <tenuto/profile.hpp>
 #include <tenuto/random.hpp>

@@ -64,6 +64,7 @@ pub use index::{Index, Indices};
 pub use inspection::{FloatInfo, IntInfo, Kind, result_type};
 pub use lists::{Axes, Floats, Integer, Integers, OptionalAxis, SAME_PADDING};
 pub use metadata::Value;
+pub use nn::model::{Model, Port, Size};
 pub use operand::{Operand, OptionalOperand};
 pub use operations::*;
 pub use passes::Pass;

@@ -31,6 +31,7 @@ mod checkpoints;
 mod compiled;
 pub mod init;
 mod layers;
+pub(crate) mod model;
 mod module;
 mod parts;
 mod sequential;

@@ -20,7 +20,7 @@ sub _found_in ( $name, $slot ) {
 
 # Each has its name, a reference to where it is kept, and its kind.
 sub parts_of ($module) {
-    my @parts;
+    my @parts = $module->can('_own_parts') ? $module->_own_parts : ();
     for my $name ( grep { ref $module->{$_} } uniq @{ $module->{_order} // [] }, sort keys %$module ) {
         my ( $slot, $is_buffer ) = ( \$module->{$name}, ( $module->{_is_buffer} // {} )->{$name} );
         my $kind = $is_buffer ? $Tenuto::Native::TENSOR_BUFFERS : $Tenuto::Native::TENSOR_PARAMETERS;
@@ -66,6 +66,7 @@ sub move ( $self, $dtype, $device ) {
         my $new = Tenuto::Native::tensor_module_tensor( $handle, $name );
         $$slot = bless $new, ref $$slot if $new->id != $$slot->id;
     }
+    $_->_after_move for grep { $_->can('_after_move') } @{ $self->{modules} };
     return;
 }
 

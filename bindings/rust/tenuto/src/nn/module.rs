@@ -14,6 +14,8 @@ pub enum Part<'a> {
     Parameter(&'a Tensor),
     /// One that is only moved and saved.
     Buffer(&'a Tensor),
+    /// One that is only moved.
+    UnsavedBuffer(&'a Tensor),
 }
 
 /// What a module lets be changed.
@@ -47,7 +49,10 @@ pub trait Module {
 
     /// The same, for the buffers.
     fn named_buffers(&self) -> Vec<(String, Tensor)> {
-        or_panic(Tree::of(self).and_then(|tree| tree.named(sys::TENSOR_BUFFERS)))
+        or_panic(
+            Tree::of(self)
+                .and_then(|tree| tree.named(sys::TENSOR_BUFFERS | sys::TENSOR_UNSAVED_BUFFERS)),
+        )
     }
 
     /// The parameters without their keys.

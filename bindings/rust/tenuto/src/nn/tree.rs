@@ -37,8 +37,8 @@ impl<T> Named<T> {
     }
 }
 
-/// It never leaves the call that made it, so no other thread uses it.
-pub(super) struct Tree(Object<sys::tensor_module_t>);
+/// It never leaves the call that made it, so no other thread uses it unless it is a model's.
+pub(super) struct Tree(pub(super) Object<sys::tensor_module_t>);
 
 impl Tree {
     pub(super) fn of(module: &(impl Module + ?Sized)) -> Result<Self> {
@@ -64,7 +64,12 @@ impl Tree {
         let (tensor, kind) = match part {
             Part::Parameter(tensor) => (tensor, sys::TENSOR_PARAMETERS),
             Part::Buffer(tensor) => (tensor, sys::TENSOR_BUFFERS),
+            Part::UnsavedBuffer(tensor) => (tensor, sys::TENSOR_UNSAVED_BUFFERS),
         };
+        self.put(key, tensor, kind)
+    }
+
+    pub(super) fn put(&self, key: &str, tensor: &Tensor, kind: i32) -> Result<()> {
         let key = c_text("module", key)?;
         // SAFETY: the handles are live, and the text ends in a NUL.
         check(unsafe {
@@ -116,13 +121,14 @@ pub(super) fn replace(
     device: sys::tensor_device_t,
 ) -> Result<()> {
     let tree = Tree::of(module)?;
-    let before = tree.tensors(sys::TENSOR_STATE)?;
+    let kinds = sys::TENSOR_STATE | sys::TENSOR_UNSAVED_BUFFERS;
+    let before = tree.tensors(kinds)?;
     // SAFETY: the handle is live.
     check(unsafe { sys::tensor_module_to(tree.as_ptr(), dtype, device) })?;
     let successors: HashMap<_, _> = before
         .iter()
         .map(Tensor::id)
-        .zip(tree.tensors(sys::TENSOR_STATE)?)
+        .zip(tree.tensors(kinds)?)
         .collect();
     module.visit_mut(&mut |part| {
         if let PartMut::Tensor(tensor) = part {
