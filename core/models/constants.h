@@ -13,7 +13,7 @@ enum { TENSOR_ERROR_CANCELLED = 14 };
 typedef bool (*tensor_progress_function)(void *context, const char *task, int64_t done, int64_t total);
 
 /** The two sides of an ONNX model. */
-enum { TENSOR_MODEL_INPUTS, TENSOR_MODEL_OUTPUTS };
+enum { TENSOR_MODEL_INPUTS = 0, TENSOR_MODEL_OUTPUTS = 1 };
 
 /** A rank or a size that a model does not fix. */
 enum { TENSOR_MODEL_UNKNOWN = -2 };
