@@ -13,11 +13,11 @@ class CppOnnx : public CppTest {
   ~CppOnnx() override { unlink(path.c_str()); }
 
   const std::string path = testing::TempDir() + "tenuto-cpp-" + std::to_string(getpid()) + ".onnx";
-  const tn::Tensor x = tn::ones({1, 2});
 };
 
 TEST_F(CppOnnx, AModelDescribesItselfAndRuns) {
   tn::Model model = tn::Model::load(path);
+  tn::Tensor x = tn::ones({1, 2});
   tn::Port input = model.inputs().at(0);
   EXPECT_EQ(input.name + input.symbols.at(0), "arows");
   EXPECT_EQ(input.dtype, tn::float32);
@@ -34,6 +34,7 @@ TEST_F(CppOnnx, AModelDescribesItselfAndRuns) {
 
 TEST_F(CppOnnx, AModelIsAModuleThatIsSavedWithItsWeights) {
   tn::Model model = tn::Model::load(path);
+  tn::Tensor x = tn::ones({1, 2});
   EXPECT_EQ(model.named_parameters().at(1).first, "b");
   model.load_state_dict({{"b", tn::ones({2})}}, false);
   model.to(tn::float64);
@@ -43,6 +44,7 @@ TEST_F(CppOnnx, AModelIsAModuleThatIsSavedWithItsWeights) {
 
 TEST_F(CppOnnx, InCNothingRunsWithoutRoomForAllOutputs) {
   tn::Model model = tn::Model::load(path);
+  tn::Tensor x = tn::ones({1, 2});
   const tensor_t *input = x.handle();
   tensor_t *results[2] = {};
   EXPECT_EQ(tensor_model_call(model.model(), &input, 1, results, 1), 2);
