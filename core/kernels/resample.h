@@ -77,12 +77,19 @@ static inline double tn_cubic_weight(double distance, double a) {
 }
 
 // There is at least one. It writes their weights, for which tn_most_taps is room enough.
-static inline tn_taps tn_taps_of(const tn_resample_settings *settings, int along, int64_t output, double *weights) {
+__attribute__((always_inline)) static inline tn_taps tn_taps_of(const tn_resample_settings *settings, int along,
+                                                                int64_t output, double *weights) {
   const tn_resample_axis *axis = &settings->axes[along];
   if (axis->filter < TN_FILTER_LINEAR) return *weights = 1, (tn_taps){tn_nearest_input(axis, output), 1};
   const int64_t last = axis->inputs - 1;
+  const double unbounded = tn_coordinate_of(axis, output);
+  if (axis->filter == TN_FILTER_LINEAR && axis->stretch == 1 && unbounded >= 0 && unbounded < (double)last) {
+    const int64_t whole = (int64_t)unbounded;
+    weights[1] = unbounded - (double)whole, weights[0] = 1 - weights[1];
+    return (tn_taps){whole, 1 + (weights[1] > 0)};
+  }
   const double radius = tn_filter_radius(axis), shrink = 1 / axis->stretch;
-  const double x = tn_within(tn_coordinate_of(axis, output), -radius, (double)last + radius);
+  const double x = tn_within(unbounded, -radius, (double)last + radius);
   const int64_t low = tn_rounded_down(x - radius) + 1, high = -tn_rounded_down(-x - radius) - 1;
   const int64_t first = tn_smaller(tn_larger(low, 0), last);
   const int64_t count = tn_smaller(tn_larger(tn_smaller(high, last) - first, 0) + 1, tn_most_taps(axis));

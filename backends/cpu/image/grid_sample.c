@@ -65,7 +65,7 @@ static void sample_tile(const job *self, int64_t sample, int64_t point, int64_t 
   const bool is_staged = self->shared.is_grouped && !is_grouped(self, self->values);
   tn_sample_tile tile = self->shared;
   tile.points = tn_smaller(TN_SAMPLE_POINTS, self->points - point);
-  tile.channels = width;
+  tile.channels = width, tile.pixels = self->pixels;
   tile.grid = tn_data(self->grid) + coordinate;
   tile.image = tn_block_at(image_of(self, sample), 0, channel);
   tile.values = values;

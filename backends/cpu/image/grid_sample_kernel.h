@@ -14,7 +14,7 @@ typedef struct {
   const tn_grid_sample_settings *settings;
   tn_sample_task task;
   bool is_grouped;  // the channels of both blocks are adjacent, and fill whole groups
-  int64_t points, channels;
+  int64_t points, channels, pixels;
   const char *grid;
   tn_block image;   // [pixel, channel]: x, or its gradient to add to
   tn_block values;  // [point, channel]: y, or its gradient

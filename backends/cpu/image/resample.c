@@ -8,7 +8,7 @@
 #include "backends/cpu/runtime/staging.h"
 #include "core/base/pool.h"
 
-enum { STRIP_ITEMS = 16384, BATCH_ITEMS = 4096 };
+enum { STRIP_ITEMS = 16384, BATCH_ITEMS = 4096, FEW_SIGNALS = 12 };
 
 // ---- Tables ----
 
@@ -120,7 +120,7 @@ static tensor_status resample(const tn_tensor *x, const tn_tensor *y, const tn_t
   self.rows = y->layout.count / across->outputs / channels;
   // The rows of a batch have to be adjacent in y.
   self.batch_rows = strips > 1 ? 1 : tn_larger(BATCH_ITEMS / tn_larger(length, reach * channels), 1);
-  self.batch_rows = tn_smaller(self.batch_rows, self.rows);
+  self.batch_rows = tn_smaller(self.batch_rows, tn_smaller(self.rows, TN_RESAMPLE_ROWS));
   self.batches = tn_divide_up(self.rows, self.batch_rows);
 
   const int64_t lanes = TN_RESAMPLE_LANES, planned = channels < lanes ? tn_round_up(length, lanes) : 0;
@@ -136,8 +136,42 @@ static tensor_status resample(const tn_tensor *x, const tn_tensor *y, const tn_t
   return TENSOR_OK;
 }
 
+// ---- A few long signals, which would not repay a table ----
+
+static bool are_few_signals(const tn_tensor *x, const tn_resample_settings *settings) {
+  return x->layout.rank == 3 && x->layout.count / x->layout.axes[2].size <= FEW_SIGNALS &&
+         !settings->is_channels_last && !tn_is_half(x->dtype) && settings->axes[2].filter != TN_FILTER_CUBIC &&
+         settings->axes[2].stretch == 1 && !settings->drops_outside;
+}
+
+// The threads share out the outputs or, for the transposed map, the signals.
+static void resample_signals(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const tn_fused_call *call = context;
+  const tn_resample_settings *settings = call->settings;
+  const tn_resample_axis *axis = &settings->axes[2];
+  const tn_tensor *from = call->inputs[0], *to = call->outputs[0];
+  tn_resampled_signals all = {tn_data(from), tn_data(to), from->layout.count / axis->inputs, begin, end};
+  if (settings->is_transposed) {
+    const int64_t item = tn_item_bytes(to->dtype);
+    all = (tn_resampled_signals){tn_data(to) + begin * axis->inputs * item,
+                                 tn_data(from) + begin * axis->outputs * item, end - begin, 0, axis->outputs};
+    memset(all.x, 0, (size_t)(all.count * axis->inputs * item));
+  }
+  tn_resample_kernels()->by_dtype[to->dtype].run_signals(settings, all);
+}
+
+// ---- The driver ----
+
 static tensor_status run(const tn_fused_call *call) {
   const tn_resample_settings *settings = call->settings;
+  const tn_tensor *x = call->inputs[0];
+  if (are_few_signals(x, settings)) {
+    const int64_t signals = x->layout.count / x->layout.axes[2].size, outputs = settings->axes[2].outputs;
+    tn_parallel_for(tn_workers_for(32 * signals * outputs), settings->is_transposed ? signals : outputs,
+                    resample_signals, (void *)call);
+    return TENSOR_OK;
+  }
   int64_t bytes = 0, own_at[TN_SPATIAL_AXES], transposed_at[TN_SPATIAL_AXES];
   for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) {
     const tn_resample_axis *own = &settings->axes[axis];
@@ -152,7 +186,6 @@ static tensor_status run(const tn_fused_call *call) {
     tables[axis] = list_taps(settings, axis, room + own_at[axis]);
     if (settings->is_transposed) tables[axis] = transposed(&tables[axis], room + transposed_at[axis]);
   }
-  const tn_tensor *x = call->inputs[0];
   tensor_status status = resample(x, call->outputs[0], tables, settings->is_channels_last ? x->layout.axes[1].size : 1);
   tn_free(room, (size_t)bytes);
   return status;

@@ -66,18 +66,28 @@ INLINE void TYPED(sum_runs)(ITEM *to, const ITEM *to_end, const char *from, cons
   }
 }
 
-INLINE void TYPED(sum_rows)(const tn_resample_strip *strip, const tn_dtype dtype, int64_t first_row, int64_t rows) {
+// A line is NULL if it is all zeros, and one row of x may be read where it lies.
+INLINE void TYPED(find_lines)(const tn_resample_strip *strip, const tn_dtype dtype, int64_t first_row, int64_t rows,
+                              const ITEM **lines) {
   const tn_tap_table deep = strip->tables[0], down = strip->tables[1];
   const int64_t column_bytes = strip->channels * tn_item_bytes(dtype),
                 length = (strip->high - strip->low) * strip->channels;
   const int64_t row_bytes = strip->tables[2].inputs * column_bytes, slice_bytes = down.inputs * row_bytes;
+  const int64_t read_bytes =
+      (strip->high - strip->low + strip->tables[2].most_taps) * column_bytes + 2 * WIDTH * (int64_t)sizeof(ITEM);
   int64_t h = first_row % down.outputs, d = first_row / down.outputs % deep.outputs;
   const char *plane =
       strip->x + first_row / down.outputs / deep.outputs * deep.inputs * slice_bytes + strip->low * column_bytes;
   const char *x_end = strip->x_end;
-  for (ITEM *line = (ITEM *)strip->lines; rows--; line += length) {
-    TYPED(sum_runs)(line, line + length + WIDTH, plane + deep.firsts[d] * slice_bytes + down.firsts[h] * row_bytes,
-                    x_end, dtype, length, taps_of(&deep, d, slice_bytes), taps_of(&down, h, row_bytes));
+  ITEM *room = (ITEM *)strip->lines;
+  for (int64_t row = 0; row < rows; row++, room += length) {
+    const taps outer = taps_of(&deep, d, slice_bytes), inner = taps_of(&down, h, row_bytes);
+    const char *from = plane + deep.firsts[d] * slice_bytes + down.firsts[h] * row_bytes;
+    const bool is_copy = outer.count * inner.count == 1 && *outer.weights * *inner.weights == 1 && dtype == OWN_DTYPE;
+    lines[row] = !outer.count || !inner.count            ? NULL
+                 : is_copy && x_end - from >= read_bytes ? (const ITEM *)from
+                                                         : room;
+    if (lines[row] == room) TYPED(sum_runs)(room, room + length + WIDTH, from, x_end, dtype, length, outer, inner);
     if (++h < down.outputs) continue;
     h = 0;
     if (++d == deep.outputs) d = 0, plane += deep.inputs * slice_bytes;
@@ -117,6 +127,9 @@ INLINE VECTOR TYPED(picked)(const ITEM *from, const BLOCK *block, const bool is_
 #if !defined(__clang__) && (defined(__AVX2__) || defined(__aarch64__))
   if (is_near) return __builtin_shuffle(((const VECTOR *)from)[0], ((const VECTOR *)from)[1], block->offsets);
 #endif
+#ifdef HAS_GATHERS
+  if (sizeof(ITEM) == sizeof(float)) return (VECTOR)_mm512_i32gather_ps((__m512i)block->offsets, from, 4);
+#endif
   (void)is_near;
   VECTOR values = {0};
   _Pragma("GCC unroll 16") for (int lane = 0; lane < WIDTH; lane++) values[lane] = from[block->offsets[lane]];
@@ -134,18 +147,24 @@ INLINE VECTOR TYPED(sum_block)(const ITEM *from, int64_t step, const BLOCK *bloc
 }
 
 static void TYPED(run)(const tn_resample_strip *strip, int64_t first_row, int64_t rows, char *y) {
+  const ITEM *lines[TN_RESAMPLE_ROWS];
   if (sizeof(ITEM) == sizeof(double) || strip->x_dtype == TN_F32) {
-    TYPED(sum_rows)(strip, OWN_DTYPE, first_row, rows);
+    TYPED(find_lines)(strip, OWN_DTYPE, first_row, rows, lines);
   } else if (strip->x_dtype == TN_F16) {
-    TYPED(sum_rows)(strip, TN_F16, first_row, rows);
+    TYPED(find_lines)(strip, TN_F16, first_row, rows, lines);
   } else {
-    TYPED(sum_rows)(strip, TN_BF16, first_row, rows);
+    TYPED(find_lines)(strip, TN_BF16, first_row, rows, lines);
   }
   const tn_resample_strip own = *strip;
   const tn_tap_table across = own.tables[2];
   const int64_t channels = own.channels, length = (own.end - own.begin) * channels;
-  const ITEM *line = (const ITEM *)own.lines, *end = (ITEM *)y + rows * length;
-  for (ITEM *row = (ITEM *)y; row < end; row += length, line += (own.high - own.low) * channels) {
+  const ITEM *const *next = lines, *end = (ITEM *)y + rows * length;
+  for (ITEM *row = (ITEM *)y; row < end; row += length) {
+    const ITEM *line = *next++;
+    if (!line) {
+      memset(row, 0, (size_t)length * sizeof(ITEM));
+      continue;
+    }
     for (int64_t column = own.begin; channels >= WIDTH && column < own.end; column++) {
       const ITEM *from = line + (across.firsts[column] - own.low) * channels;
       TYPED(sum_runs)(row + (column - own.begin) * channels, end, (const char *)from, NULL, OWN_DTYPE, channels,
@@ -157,6 +176,37 @@ static void TYPED(run)(const tn_resample_strip *strip, int64_t first_row, int64_
                                         : TYPED(sum_block)(line + block->base, channels, block, false);
       block = (const BLOCK *)(block->weights + block->taps);
       TYPED(store)(row + i, sum, end);
+    }
+  }
+}
+
+// Vectors find the taps of a run of outputs: the input at or before each, and the share of the next.
+static void TYPED(run_signals)(const tn_resample_settings *settings, tn_resampled_signals all) {
+  enum { RUN = 512 };
+  const tn_resample_axis axis = settings->axes[2];
+  const bool is_linear = axis.filter == TN_FILTER_LINEAR;
+  int32_t firsts[RUN], seconds[RUN];
+  ITEM shares[RUN];
+  for (int64_t begin = all.begin; begin < all.end; begin += RUN) {
+    const int count = (int)tn_smaller(RUN, all.end - begin);
+    for (int i = 0; !is_linear && i < count; i++) firsts[i] = (int32_t)tn_nearest_input(&axis, begin + i);
+    for (int i = 0; is_linear && i < count; i++) {
+      const double at = tn_within(tn_coordinate_of(&axis, (int32_t)begin + i), 0, (double)(axis.inputs - 1));
+      firsts[i] = (int32_t)at, shares[i] = (ITEM)(at - firsts[i]), seconds[i] = firsts[i] + (shares[i] > 0);
+    }
+    for (int64_t signal = 0; signal < all.count; signal++) {
+      ITEM *restrict x = (ITEM *)all.x + signal * axis.inputs, *restrict y =
+                                                                   (ITEM *)all.y + signal * axis.outputs + begin;
+      if (settings->is_transposed) {
+        for (int i = 0; i < count; i++) x[firsts[i]] += is_linear ? (1 - shares[i]) * y[i] : y[i];
+        for (int i = 0; is_linear && i < count; i++) x[seconds[i]] += shares[i] > 0 ? shares[i] * y[i] : 0;
+      } else {
+        for (int i = 0; !is_linear && i < count; i++) y[i] = x[firsts[i]];
+        for (int i = 0; is_linear && i < count; i++) {
+          const ITEM first = x[firsts[i]], second = x[seconds[i]];
+          y[i] = (1 - shares[i]) * first + shares[i] * (shares[i] > 0 ? second : 0);
+        }
+      }
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/cpu/image/gathers.h"
 #include "backends/cpu/runtime/floats.inc"
 
 // The taps of one output along one axis, which are `step` bytes apart.
@@ -27,4 +28,4 @@ INLINE taps taps_of(const tn_tap_table *table, int64_t output, int64_t step) {
 #include "backends/cpu/image/resample.inc"
 
 const tn_resample_table FOR_ISA(tn_resample_kernels) = {
-    {[TN_F32] = {plan_f32, run_f32}, [TN_F64] = {plan_f64, run_f64}}};
+    {[TN_F32] = {plan_f32, run_f32, run_signals_f32}, [TN_F64] = {plan_f64, run_f64, run_signals_f64}}};

@@ -4,8 +4,8 @@
 #include "backends/cpu/runtime/kernels.h"
 #include "core/kernels/resample.h"
 
-// The most items in a vector.
-enum { TN_RESAMPLE_LANES = 16 };
+// The most items in a vector, and rows in a batch.
+enum { TN_RESAMPLE_LANES = 16, TN_RESAMPLE_ROWS = 256 };
 
 // The taps of output i begin at firsts[i], and have the weights from starts[i] up to starts[i + 1]. There may be none.
 typedef struct {
@@ -25,10 +25,18 @@ typedef struct {
   char *plan;                     // room for 3 + most_taps vectors for each vector of the former
 } tn_resample_strip;
 
+// Some outputs of `count` adjacent signals, which have one spatial axis and a nearest or a plain linear filter. The
+// transposed map reads y, and adds to x.
+typedef struct {
+  char *x, *y;
+  int64_t count, begin, end;
+} tn_resampled_signals;
+
 typedef struct {
   void (*plan)(const tn_resample_strip *strip);
   // Writes the strip's part of some rows to adjacent items of the working dtype.
   void (*run)(const tn_resample_strip *strip, int64_t first_row, int64_t rows, char *y);
+  void (*run_signals)(const tn_resample_settings *settings, tn_resampled_signals all);
 } tn_resample_kernel;
 
 typedef struct {

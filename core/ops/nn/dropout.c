@@ -45,18 +45,7 @@ tensor_status tn_fused_dropout_backward(const tn_backward_call *call) {
   return (*call->input_grads = tn_fused_dropout(call->grad, call->inputs[1], call->options)) ? TENSOR_OK : tn_failure();
 }
 
-// The mask is broadcast to x.
-static tn_tensor *masked(tn_tensor *x, tn_list mask_shape, const tn_dropout_settings *settings) {
-  // The draws may be as large as x, so they go before the result comes.
-  size_t watermark = tn_temporaries_watermark();
-  tn_tensor *is_kept =
-      tn_retain(tn_greater_equal(tn_rand(mask_shape, TN_F32, tn_device(x)), tn_real_number(settings->p)));
-  tn_temporaries_release(watermark);
-  return tn_dropout_mask(x, tn_temporary(is_kept), settings->scale);
-}
-
-// Each draw serves the last `shared` axes whole.
-static tn_tensor *drop(const tn_call *call, int shared) {
+tn_tensor *tn_dropout_compose(const tn_call *call) {
   const tn_dropout_options *options = call->options;
   tn_tensor *x = call->inputs[0];
   double p = options->p;
@@ -64,20 +53,27 @@ static tn_tensor *drop(const tn_call *call, int shared) {
   if (tn_check_dtype(call->op, tn_own_dtype(x)) != TENSOR_OK) return NULL;
   if (!options->training || p == 0) return x;
   const tn_dropout_settings settings = {p, p < 1 ? 1 / (1 - p) : 0};
-  if (!shared && x->layout.count &&
+  if (x->layout.count &&
       tn_fused_suits(&(tn_fused_call){TN_FUSED_DROPOUT, .inputs = {x}, .outputs = {x}, &settings, sizeof settings})) {
     const int64_t counts = tn_divide_up(x->layout.count, TN_BYTES_PER_COUNT / sizeof(float));
     return tn_fused_dropout(x, tn_reserve_counts(counts), &settings);
   }
   tn_shape shape = tn_shape_of(&x->layout);
-  for (int axis = shape.rank - shared; axis < shape.rank; axis++) shape.sizes[axis] = 1;
-  return masked(x, tn_sizes(&shape), &settings);
+  // The draws are as large as x, so they go before the result comes.
+  size_t watermark = tn_temporaries_watermark();
+  tn_tensor *is_kept = tn_retain(tn_greater_equal(tn_rand(tn_sizes(&shape), TN_F32, call->device), tn_real_number(p)));
+  tn_temporaries_release(watermark);
+  return tn_dropout_mask(x, tn_temporary(is_kept), settings.scale);
 }
 
-tn_tensor *tn_dropout_compose(const tn_call *call) { return drop(call, 0); }
-
 tn_tensor *tn_channel_dropout_compose(const tn_call *call) {
-  const int count = tn_spatial_count(call, TN_OP_ID_DROPOUT1D), rank = call->inputs[0]->layout.rank;
-  if (tn_check_spatial_rank(call->inputs[0], count) != TENSOR_OK) return NULL;
-  return drop(call, count == 2 ? rank - 2 : count);  // as in PyTorch, dropout2d always has a batch
+  const tn_dropout_options *options = call->options;
+  tn_tensor *x = call->inputs[0];
+  const int count = tn_spatial_count(call, TN_OP_ID_DROPOUT1D);
+  if (tn_check_spatial_rank(x, count) != TENSOR_OK) return NULL;
+  if (!options->training || options->p == 0) return tn_dropout(x, options->p, false);
+  tn_shape shape = tn_shape_of(&x->layout);
+  // As in PyTorch, the input of dropout2d always has a batch.
+  for (int axis = count == 2 ? 2 : shape.rank - count; axis < shape.rank; axis++) shape.sizes[axis] = 1;
+  return tn_multiply(x, tn_dropout(tn_ones(tn_sizes(&shape), x->dtype, call->device), options->p, true));
 }

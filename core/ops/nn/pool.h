@@ -18,7 +18,4 @@ tn_tensor *tn_tap_positions(const tn_pool_settings *settings, int axis);
 // Where the maxima are along the last axis, which is kept: at the first of equals, or at the last NaN.
 tn_tensor *tn_winning_taps(tn_tensor *windows);
 
-// Zeros with the given spatial sizes, and each element of x at its index in its flattened channel.
-tn_tensor *tn_unpooled(tn_tensor *x, tn_tensor *indices, const int64_t *sizes, bool accumulates);
-
 #endif

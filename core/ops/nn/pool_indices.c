@@ -33,14 +33,41 @@ static void by_parts(tn_tensor *x, const tn_pool_settings *settings, tn_tensor *
   }
 }
 
-tn_tensor *tn_unpooled(tn_tensor *x, tn_tensor *indices, const int64_t *sizes, bool accumulates) {
-  if (!x) return NULL;
+// ---- Unpooling, which is also the gradient of pooling ----
+
+// Gathers and scatters run along the last axis, so this gives [sample, position, channel] if the channels are last.
+static tn_tensor *in_memory_order(tn_tensor *x, bool is_channels_last) {
+  return is_channels_last ? tn_matrix_transpose(tn_flat_spatial(x)) : tn_flat_spatial(x);
+}
+
+tensor_status tn_unpool_rule(tn_call *call) {
+  call->dtype = call->inputs[0]->dtype;
+  return tn_spatial_layout(&call->layout, ((const tn_unpool_options *)call->options)->shape,
+                           tn_is_channels_last(&call->inputs[0]->layout));
+}
+
+tensor_status tn_unpool_run(const tn_call *call, tn_tensor *y) {
+  const bool is_last = tn_is_channels_last(&call->inputs[0]->layout);
+  __auto_type scatter = ((const tn_unpool_options *)call->options)->accumulate ? tn_scatter_add_into : tn_scatter_into;
+  tn_tensor *flat = in_memory_order(y, is_last);
+  TN_TRY(tn_fill_with(y, 0));
+  return scatter(flat, flat, 2 - is_last, in_memory_order(call->inputs[1], is_last),
+                 in_memory_order(call->inputs[0], is_last));
+}
+
+tn_tensor *tn_unpool_gradient(const tn_backward_call *call) {
+  const tn_shape shape = tn_shape_of(call->input_layout);
+  const bool is_last = tn_is_channels_last(&call->grad->layout);
+  tn_tensor *taken =
+      tn_take_along_axis(in_memory_order(call->grad, is_last), in_memory_order(call->inputs[1], is_last), 2 - is_last);
+  return tn_reshape(is_last ? tn_matrix_transpose(taken) : taken, tn_sizes(&shape));
+}
+
+// To the last of TN_SPATIAL_AXES sizes.
+static tn_tensor *unpooled(tn_tensor *x, tn_tensor *indices, const int64_t *sizes, bool accumulates) {
   tn_shape shape = tn_shape_of(&x->layout);
-  for (int axis = 2; axis < shape.rank; axis++) shape.sizes[axis] = sizes[axis - 2];
-  tn_tensor *y = tn_new_spatial(x, &shape), *flat = tn_flat_spatial(y);
-  if (!flat || tn_fill_with(y, 0) != TENSOR_OK) return NULL;
-  __auto_type scatter = accumulates ? tn_scatter_add_into : tn_scatter_into;
-  return scatter(flat, flat, -1, tn_flat_spatial(indices), tn_flat_spatial(x)) == TENSOR_OK ? y : NULL;
+  for (int axis = 2; axis < shape.rank; axis++) shape.sizes[axis] = sizes[axis - shape.rank + TN_SPATIAL_AXES];
+  return tn_unpool(x, indices, tn_sizes(&shape), accumulates);
 }
 
 // ---- The fused kernel ----
@@ -57,8 +84,7 @@ tensor_status tn_fused_pool_indices_forward(const tn_call *call, tn_outputs *out
 tensor_status tn_fused_pool_indices_backward(const tn_backward_call *call) {
   const tn_pool_axis *axes = ((const tn_pool_settings *)call->options)->axes;
   const int64_t sizes[] = {axes[0].positions, axes[1].positions, axes[2].positions};
-  const int count = call->grad->layout.rank - 2;
-  *call->input_grads = tn_unpooled(call->grad, call->results[1], sizes + TN_SPATIAL_AXES - count, true);
+  *call->input_grads = unpooled(call->grad, call->results[1], sizes, true);
   return *call->input_grads ? TENSOR_OK : tn_failure();
 }
 
@@ -127,6 +153,5 @@ tn_tensor *tn_max_unpool_compose(const tn_call *call) {
     return tn_fail_null(TENSOR_ERROR_SHAPE, "the indices %s do not have the shape of the input %s",
                         tn_describe(indices).text, tn_describe(call->inputs[0]).text);
   }
-  return tn_batched_like(tn_unpooled(x, tn_batched(indices, count), sizes + TN_SPATIAL_AXES - count, false),
-                         call->inputs[0]);
+  return tn_batched_like(unpooled(x, tn_batched(indices, count), sizes, false), call->inputs[0]);
 }
