@@ -129,6 +129,7 @@ CASES = [
     case("train", "mlp(200, 600, 400, 300, 30)"),
     case("train", "cnn(48, 24, 3, 24, 48)"),
     case("train", "cnn(12, 48, 3, 32, 64, 96)"),
+    case("train", "unet(4, 96, 32, 64, 128, 256)"),
     case("train", "transformer(12, 48, 96, 3, 100)"),
     case("train", "transformer(3, 320, 192, 2, 3000)"),
     case("images", "F.conv2d(a, b, None, 2, 3)", (8, 3, 160, 160), (48, 3, 7, 7)),

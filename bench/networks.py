@@ -83,6 +83,31 @@ class Networks:
 
         return loss
 
+    def unet(self, batch: int, side: int, *channels: int) -> Loss:
+        """Two units at each size, with bilinear upsampling."""
+        functional = self.xp.nn.functional
+        x, labels = self.normal(batch, 3, side, side), self.classes(4, batch, side, side)
+
+        def level(inputs: int, outputs: int) -> Callable[[Any], Any]:
+            first, second = self.unit(inputs, outputs, 3, 1), self.unit(outputs, outputs, 3, 1)
+            return lambda x: functional.relu(second(functional.relu(first(x))))
+
+        stem, head = level(3, channels[0]), self.layer(4, channels[0], 1, 1)
+        downs = [level(narrow, wide) for narrow, wide in pairwise(channels)]
+        ups = [level(narrow + wide, narrow) for wide, narrow in pairwise(reversed(channels))]
+
+        def loss() -> Any:
+            skips = [stem(x)]
+            for down in downs:
+                skips.append(down(functional.max_pool2d(skips[-1], 2)))
+            hidden = skips.pop()
+            for up in ups:
+                doubled = functional.interpolate(hidden, None, 2, "bilinear", True)
+                hidden = up(self.xp.cat([skips.pop(), doubled], 1))
+            return functional.cross_entropy(functional.conv2d(hidden, *head), labels)
+
+        return loss
+
     def block(self, width: int, heads: int) -> Callable[[Any], Any]:
         functional = self.xp.nn.functional
         norms = [(self.weight(width), self.weight(width)) for _ in range(2)]

@@ -34,7 +34,7 @@ def pytorch_names(op: Op) -> dict[str, str]:
 
 
 def takes_inplace(op: Op) -> bool:
-    return op.has_in_place and op.name not in NEVER_IN_PLACE
+    return op.rule == "dropout" or (op.has_in_place and op.name not in NEVER_IN_PLACE)
 
 
 def definition(op: Op, names: set[str]) -> Iterator[str]:
@@ -51,7 +51,9 @@ def definition(op: Op, names: set[str]) -> Iterator[str]:
     if takes_inplace(op):
         made.parameters[0] = "input: Tensor"
         made.parameters.append("inplace: bool = False")
-        made.body += ["if inplace:", f"    native.tensor_{op.name}_into(input, {passed})", "    return input"]
+        writing = f"native.tensor_{op.name}_into(input, {passed})"
+        writing = writing if op.has_into else f"write_back(input, native.tensor_{op.name}({passed}), training)"
+        made.body += ["if inplace:", f"    {writing}", "    return input"]
     returned = "tuple[Tensor, ...]" if op.results else "Tensor"
     if f"{op.name}_with_indices" in names:
         made.parameters.append("return_indices: bool = False")
@@ -63,7 +65,7 @@ def definition(op: Op, names: set[str]) -> Iterator[str]:
 def module(ops: list[Op]) -> Iterator[str]:
     yield '"""The operations of networks, with PyTorch\'s names and arguments."""\n'
     yield f"# {table.BANNER}\n{IMPORTS.replace('from .', 'from ..')}"
-    yield "from ._pytorch_forms import implicit_dim, pad\n"
+    yield "from ._pytorch_forms import implicit_dim, pad, write_back\n"
     yield f"__all__ = {['pad', *map(function_name, ops)]}"
     yield "__dir__ = __all__.copy"
     for op in ops:

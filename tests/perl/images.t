@@ -17,7 +17,7 @@ is_deeply MaxUnpool1d(2)->forward(@pooled)->to_array, [ [ [ 0, 4, 3, 0 ] ] ];
 is_deeply [ MaxUnpool1d(2)->forward( @pooled, 5 )->shape ], [ 1, 1, 5 ];
 
 my $image = randn( 1, 1, 4, 4 );
-my @moves = ( PixelUnshuffle(2), PixelShuffle(2), Unfold( 2, stride => 2 ), Fold( 4, 2, stride => 2 ) );
+my @moves = ( Flatten(), Unflatten( 1, [ 1, -1, 4 ] ), PixelUnshuffle(2), PixelShuffle(2), Unfold( 2, stride => 2 ), Fold( 4, 2, stride => 2 ) );
 is_deeply Sequential(@moves)->forward($image)->to_array, $image->to_array;
 
 my $conv = Conv1d( 1, 1, 1, padding => 1, bias => 0, padding_mode => 'reflect' );

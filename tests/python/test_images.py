@@ -33,6 +33,8 @@ REFUSALS = {
     "the step cannot be 0": lambda: X.unfold(2, 2, 0),
     "channels of .* not a multiple of 4": lambda: F.pixel_shuffle(X, 2),
     "height and width of .* not a multiple of 3": lambda: F.pixel_unshuffle(X, 3),
+    r"the sizes \[3, -1\] do not make axis 2": lambda: X.unflatten(2, (3, -1)),
+    "cannot crop": lambda: F.pad(X, (-3, -2)),
     "dropout2d: p is -0.1": lambda: F.dropout2d(X, -0.1),
     "dropout1d: the input .* needs 3 axes": lambda: F.dropout1d(X),
     "one value for each channel": lambda: F.instance_norm(X[:, :, :1, :1]),
@@ -101,6 +103,20 @@ def test_dropout_takes_whole_channels(rank, shape, shared):
     assert {*map(tuple, channels)} == {(0,) * channels.shape[1], (4,) * channels.shape[1]}
     assert 70 < np.count_nonzero(channels[:, 0]) < 130
     assert x.grad.tolist() == y.tolist()
+
+
+def test_dropout_in_place():
+    x = tn.ones(2, 2, 2, requires_grad=True)
+    y = x * 3
+    assert nn.Dropout1d(1.0, inplace=True)(y) is y
+    y.sum().backward()
+    assert not y.any()
+    assert not x.grad.any()
+    assert F.dropout(x, 1.0, False, True) is x
+
+
+def test_a_negative_padding_crops():
+    assert F.pad(tn.arange(6).reshape(2, 3), (-1, 1, 0, -1), value=9).tolist() == [[1, 2, 9]]
 
 
 def test_windows_are_a_view_that_cannot_be_written_where_they_overlap():

@@ -22,9 +22,22 @@ def implicit_dim(name: str, input: object) -> int:
     return -1
 
 
+def write_back(input: Tensor, dropped: Tensor, is_training: bool) -> None:
+    """Outside training, dropout in place does not count as a write."""
+    if is_training:
+        input.copy_(dropped)
+
+
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """Widens the last axes. Unlike tenuto.pad, it has the last axis's two widths first."""
+    """Widens the last axes, or with negative widths crops them. Unlike tenuto.pad, it has the last axis's two first."""
     if len(pad) % 2 or len(pad) > 2 * input.ndim or mode not in _PAD_MODES:
         raise ArgumentError(f"pad: {list(pad)} in the mode {mode!r} does not suit {list(input.shape)}")
     widths = [width for i in reversed(range(0, len(pad), 2)) for width in pad[i : i + 2]]
-    return input.pad([0] * (2 * input.ndim - len(pad)) + widths, _PAD_MODES[mode], value or 0)
+    for axis in range(-len(pad) // 2, 0) if min(pad, default=0) < 0 else ():
+        start, stop = -min(widths[2 * axis], 0), input.shape[axis] + min(widths[2 * axis + 1], 0)
+        if start > stop or mode == "reflect":
+            raise ArgumentError(f"pad: {list(pad)} in the mode {mode!r} cannot crop {list(input.shape)}")
+        input = input.slice(axis, start, stop)
+    return input.pad(
+        [0] * (2 * input.ndim - len(pad)) + [max(width, 0) for width in widths], _PAD_MODES[mode], value or 0
+    )
