@@ -68,6 +68,22 @@ TEST_F(Contract, FewRowsTimesTheRowsOfHalfFloats) {
   }
 }
 
+TEST_F(Contract, FewComplexRowsOrColumns) {
+  for (int round = 0; round < 32; round++) {
+    Scope scope;
+    tensor_dtype_t dtype = round % 2 ? TENSOR_C64 : TENSOR_C128;
+    Shape sizes = {one_of<int64_t>({1, 2, 4}), 131, 70};
+    if (round & 2) std::swap(sizes[0], sizes[2]);
+    auto draw = [&](int64_t rows, int64_t columns) {
+      tensor_t *x =
+          make_sample({rows, columns}, dtype, one_of<Layout>({Layout::contiguous, Layout::transposed}), random());
+      return random() % 2 ? tensor_conj_view(x) : x;
+    };
+    tensor_t *a = draw(sizes[0], sizes[1]), *b = draw(sizes[1], sizes[2]);
+    EXPECT_TRUE(is_product(tensor_matmul(a, b), a, b));
+  }
+}
+
 TEST_F(Contract, ProductsOfManyBlocks) {
   if (is_brief() && device() != TENSOR_CPU) GTEST_SKIP() << "it would only exercise the double of cuBLAS";
   tensor_set_num_threads(3);

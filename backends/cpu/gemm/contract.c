@@ -2,11 +2,12 @@
 // its tiles are staged or packed, so one small microkernel serves all.
 #include "backends/cpu/gemm/contraction_steps.h"
 #include "backends/cpu/gemm/epilogue.h"
+#include "backends/cpu/gemm/panel_product.h"
+#include "backends/cpu/gemm/rounds.h"
 #include "backends/cpu/gemm/tile_copy.h"
 #include "backends/cpu/runtime/primitives.h"
 #include "backends/cpu/runtime/staging.h"
 #include "core/base/arithmetic.h"
-#include "core/base/pool.h"
 
 typedef struct {
   tn_contraction_plan plan;
@@ -166,12 +167,11 @@ static tensor_status contract(tn_contraction *contraction, int64_t *k_ranges, in
     return plan->method == TN_BY_OPENBLAS ? contract(contraction, k_ranges, range_step, false) : TENSOR_ERROR_MEMORY;
   }
   int64_t tasks = plan->tilings[TN_BATCH].tiles * plan->k_ranges * plan->tilings[TN_M].tiles * plan->n_ranges;
-  tn_epilogue epilogue = {contraction->epilogue, contraction->tensors[TN_C], TENSOR_OK};
-  self.epilogue = contraction->epilogue && tn_epilogue_suits_tiles(contraction) ? &epilogue : NULL;
-  tn_parallel_for(plan->workers, tasks, run_tasks, &self);
+  tn_epilogue epilogue;
+  self.epilogue = tn_take_epilogue(&epilogue, contraction);
+  tensor_status status = tn_run_in_rounds(contraction, plan->workers, tasks, run_tasks, &self);
   tn_free(self.scratch, bytes);
-  if (self.epilogue) contraction->epilogue = NULL;
-  return epilogue.status == TENSOR_OK ? TENSOR_OK : tn_fail(epilogue.status, "out of memory");
+  return status ?: tn_end_epilogue(self.epilogue);
 }
 
 // The ranges' sums go to dense blocks. Adding those up is another contraction, with a row of ones.
@@ -202,6 +202,44 @@ static tensor_status contract_in_ranges(tn_contraction *contraction, int64_t ran
   if (status == TENSOR_OK) status = contract(&total, &(int64_t){1}, 0, false);
   tn_free(sums.data, bytes);
   contraction->epilogue = total.epilogue;
+  return status;
+}
+
+static tensor_status multiply(tn_contraction *contraction);
+
+// The real and the imaginary parts of a's few rows each meet b as it lies, as a real matrix of twice the columns.
+// Another contraction, with 1 and i, joins their sums.
+static tensor_status contract_by_parts(tn_contraction *contraction) {
+  const tn_dtype dtype = contraction->dtype, real = tn_real_dtype(dtype);
+  const int64_t item = tn_item_bytes(dtype), part = item / 2, n = contraction->groups[TN_N].loops->size;
+  const int64_t part_bytes = tn_loops_count(&contraction->groups[TN_M]) * n * item;
+  char *sums = tn_allocate(2 * (size_t)part_bytes);
+  if (!sums) return TENSOR_ERROR_MEMORY;
+  tn_contraction parts = *contraction, total = *contraction;
+  parts.dtype = real;
+  parts.alpha = parts.beta = NULL;
+  parts.epilogue = total.epilogue = NULL;
+  for (int operand = 0; operand < TN_FACTOR_COUNT; operand++) {
+    parts.operands[operand] = (tn_factor){operand == TN_C ? sums : parts.operands[operand].data, real, false};
+  }
+  parts.groups[TN_N].loops[0] = (tn_loop){2 * n, {[TN_C] = part, [TN_B] = part}};
+  tn_loops *rows = &parts.groups[TN_M], *columns = &total.groups[TN_N];
+  columns->loops->steps[TN_B] = item;
+  if (rows->depth) {
+    columns->loops[columns->depth++] =
+        (tn_loop){rows->loops->size, {[TN_C] = rows->loops->steps[TN_C], [TN_B] = n * item}};
+    rows->loops->steps[TN_C] = n * item;
+  }
+  rows->loops[rows->depth++] = (tn_loop){2, {[TN_C] = part_bytes, [TN_A] = part}};
+
+  alignas(TN_LARGEST_ITEM) char units[2 * TN_LARGEST_ITEM];
+  tn_kernels()->casts[TN_I32][real](4, units, (int32_t[]){1, 0, 0, 1}, NULL, NULL);
+  total.operands[TN_A].data = units;
+  total.operands[TN_B].data = sums;
+  total.groups[TN_M].depth = 0;
+  total.groups[TN_K].loops[0] = (tn_loop){2, {[TN_A] = item, [TN_B] = part_bytes}};
+  tensor_status status = multiply(&parts) ?: multiply(&total);
+  tn_free(sums, 2 * (size_t)part_bytes);
   return status;
 }
 
@@ -239,10 +277,16 @@ static bool multiply_if_small(const tn_contraction *contraction) {
   return true;
 }
 
+static tensor_status multiply(tn_contraction *contraction) {
+  if (multiply_if_small(contraction)) return TENSOR_OK;
+  tn_panel_plan plan;
+  if (tn_start_panel_plan(&plan, contraction)) return tn_multiply_by_panels(&plan);
+  if (tn_suits_complex_parts(contraction)) return contract_by_parts(contraction);
+  int64_t ranges = tn_ranges_of_k(contraction);
+  return ranges > 1 ? contract_in_ranges(contraction, ranges) : contract(contraction, &ranges, 0, true);
+}
+
 tensor_status tn_cpu_contract(tn_contraction *contraction) {
-  if (!multiply_if_small(contraction)) {
-    int64_t ranges = tn_ranges_of_k(contraction);
-    TN_TRY(ranges > 1 ? contract_in_ranges(contraction, ranges) : contract(contraction, &ranges, 0, true));
-  }
+  TN_TRY(multiply(contraction));
   return contraction->epilogue ? tn_cpu_map(contraction->epilogue, contraction->tensors[TN_C]) : TENSOR_OK;
 }

@@ -51,7 +51,9 @@ static int largest_operand(const int64_t *counts) {
 
 // Vectors run along n, and b is the operand that gets packed.
 static bool is_better_transposed(const tn_contraction *contraction, int64_t m, int64_t n, int64_t k) {
-  if (tn_is_complex(contraction->dtype) && tn_smaller(m, n) <= 4 * (int64_t)FEW) return n > m;
+  const bool has_dots =
+      tn_smaller(m, n) <= FEW && k >= 16 * (int64_t)FEW && tn_runs_along(contraction, m > n ? TN_A : TN_B, TN_K);
+  if (tn_is_complex(contraction->dtype) && tn_smaller(m, n) <= 4 * (int64_t)FEW && !has_dots) return n > m;
   if (tn_smaller(m, n) <= FEW) return n < m && m > 4 * (int64_t)FEW;
   if (m <= 64 && n >= 4 * m && k >= 4 * m && tn_runs_along(contraction, TN_B, TN_K)) return true;
   return least_step(contraction, TN_C, TN_M) < least_step(contraction, TN_C, TN_N);
@@ -131,6 +133,22 @@ tn_method tn_choose_method(const tn_contraction *contraction, const tn_gemm_kern
                   groups[TN_K].depth <= 1 && groups[TN_N].depth == 1 &&
                   groups[TN_N].loops[0].steps[TN_B] == tn_item_bytes(dtype);
   return is_ready && (m <= kernels->microtile_rows || tn_is_small(contraction, TN_B)) ? TN_IN_PLACE : TN_BY_PANELS;
+}
+
+bool tn_suits_complex_parts(tn_contraction *contraction) {
+  enum { LEAST_SIDE = 32 };
+  const tn_loops *groups = contraction->groups;
+  if (!tn_is_complex(contraction->dtype) || groups[TN_BATCH].depth) return false;
+  for (int operand = TN_A; operand <= TN_B; operand++) {
+    if (contraction->operands[operand].dtype != contraction->dtype) return false;
+  }
+  if (groups[TN_M].depth > 1 || groups[TN_N].depth > 1 || groups[TN_K].depth != 1) return false;
+  const int64_t m = tn_loops_count(&groups[TN_M]), n = tn_loops_count(&groups[TN_N]);
+  if (tn_smaller(m, n) > FEW || tn_smaller(tn_larger(m, n), groups[TN_K].loops->size) < LEAST_SIDE) return false;
+  const int64_t step = m > n ? groups[TN_M].loops->steps[TN_A] : groups[TN_N].loops->steps[TN_B];
+  if (step != tn_item_bytes(contraction->dtype)) return false;
+  if (m > n) tn_transpose_contraction(contraction);
+  return true;
 }
 
 // ---- Threads ----

@@ -24,6 +24,10 @@ tn_method tn_choose_method(const tn_contraction *contraction, const tn_gemm_kern
 // The kernels that do that method with an operand in its own narrower dtype, or NULL.
 const tn_mixed_gemm *tn_find_mixed_gemm(const tn_contraction *contraction, tn_method method, const int64_t *counts);
 
+// Whether it is a few complex rows times a matrix whose rows are adjacent elements. It is transposed if that makes it
+// one.
+bool tn_suits_complex_parts(tn_contraction *contraction);
+
 int tn_contraction_workers(tn_dtype dtype, const int64_t *counts);
 
 // Into how many ranges k is best cut, for threads to sum apart. It is 1 wherever c gives them enough to share.

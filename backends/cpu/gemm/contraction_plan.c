@@ -2,6 +2,7 @@
 
 #include "backends/cpu/gemm/block_product.h"
 #include "backends/cpu/gemm/openblas.h"
+#include "backends/cpu/gemm/rounds.h"
 #include "backends/cpu/runtime/staging.h"
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
@@ -16,6 +17,7 @@ enum {
   STAGED_C_ROWS = 384,
   MOST_ROWS = 2048,  // of a tile whose a is staged, or whose c has a table
   MOST_COLUMNS = 4096,
+  LONG_TASK_SIDE = 2048,  // of a tile of c, where the product takes several rounds
 };
 
 #define COUNT(group) (plan->counts[group])
@@ -229,6 +231,10 @@ static void plan_matrices(tn_contraction_plan *plan) {
     most_rows = tn_smaller(tn_larger(rows, 8 * tn_smaller(COUNT(TN_N), most_columns)), MOST_ROWS);
   }
   if (!c_is_direct) most_rows = tn_smaller(most_rows, STAGED_C_ROWS);
+  if (tn_rounds_of(plan->contraction, plan->workers) > 4) {
+    most_rows = tn_smaller(most_rows, LONG_TASK_SIDE);
+    most_columns = tn_smaller(most_columns, LONG_TASK_SIDE);
+  }
   cut_into_tasks(plan, most_rows, most_columns, may_stage_a && c_is_direct && COUNT(TN_M) > THIN_ROWS);
   if (!a_is_direct || !lies_as_matrix(plan, TN_A)) stage(plan, TN_A, false);
   place_b(plan);

@@ -19,7 +19,7 @@ static void start_view(tn_layout *view, const tn_tensor *c, const char *start) {
   view->offset = (start - c->storage->memory.data) / tn_item_bytes(c->dtype);
 }
 
-bool tn_epilogue_suits_tiles(const tn_contraction *contraction) {
+static bool suits_tiles(const tn_contraction *contraction) {
   const tn_tensor *c = contraction->tensors[TN_C];
   const tn_program *program = contraction->epilogue;
   tn_span span = tn_layout_span(&c->layout);
@@ -34,6 +34,17 @@ bool tn_epilogue_suits_tiles(const tn_contraction *contraction) {
     suits = each->kind != TN_LOAD || tn_through_view(&c->layout, &whole, &each->tensor->layout, &composed);
   }
   return suits;
+}
+
+tn_epilogue *tn_take_epilogue(tn_epilogue *epilogue, tn_contraction *contraction) {
+  if (!contraction->epilogue || !suits_tiles(contraction)) return NULL;
+  *epilogue = (tn_epilogue){contraction->epilogue, contraction->tensors[TN_C], TENSOR_OK};
+  contraction->epilogue = NULL;
+  return epilogue;
+}
+
+tensor_status tn_end_epilogue(const tn_epilogue *epilogue) {
+  return epilogue && epilogue->status != TENSOR_OK ? tn_fail(epilogue->status, "out of memory") : TENSOR_OK;
 }
 
 // The elements of a tensor that go with a view of c.

@@ -135,7 +135,7 @@ INLINE void TYPED(row_of_microtiles)(const int rows, const tn_product *product, 
       for (int row = 0; row < rows; row++) __builtin_prefetch(ahead + row * product->a.row_step, 0, 2);
     }
     int64_t columns = tn_smaller(product->n - column, PANEL);
-    if (product->prefetch) prefetch_share(product->prefetch);
+    if (product->prefetch) tn_prefetch_share(product->prefetch);
     bool is_direct = scales_by_reals && columns % LANES == 0;
     TN_UNROLL
     for (int vector = 0; vector < MICROTILE_VECTORS; vector++) {

@@ -1,4 +1,5 @@
 // The matrix microkernels. Complex products use the real ones, and narrower types are converted to one of these.
+#include "backends/cpu/gemm/panel_kernel.h"
 #include "backends/cpu/runtime/isa.h"
 
 // A microtile of c stays in registers, with room left for a row of b and an element of a.
@@ -37,12 +38,6 @@ typedef struct {
   const char *a, *a_lower, *b;
   int64_t row_offsets[3], a_step, b_step;
 } microtile_operands;
-
-INLINE void prefetch_share(tn_prefetch *prefetch) {
-  const int64_t *line = prefetch->next, *end = line + tn_smaller(prefetch->share, prefetch->end - line);
-  for (; line < end; line++) __builtin_prefetch(*(const void *const *)line, 0, 2);
-  prefetch->next = end;
-}
 
 #define ITEM float
 #define SUFFIX f32

@@ -54,11 +54,17 @@ tensor_status tn_multiply_matrices(tn_tensor *result, tn_tensor *left, tn_tensor
   return tn_backend_of(product.device)->contract(&product);
 }
 
+// Columns times rows broadcast to their product, which has no sums to set up tiles for.
+static bool is_outer_product(const tn_tensor *a, const tn_tensor *b) {
+  return a->layout.rank > 1 && b->layout.rank > 1 && a->layout.axes[a->layout.rank - 1].size == 1 &&
+         tn_is_inexact(a->dtype) && a->dtype == b->dtype && !a->is_conjugated && !b->is_conjugated;
+}
+
 tensor_status tn_matmul_run(const tn_call *call, tn_tensor *result) {
   tn_tensor *a = call->inputs[0], *b = call->inputs[1];
   if (a->layout.axes[a->layout.rank - 1].size == 0) return tn_fill_with(result, 0);
-  return a->block_type || b->block_type ? tn_multiply_quantized(result, a, b)
-                                        : tn_multiply_matrices(result, a, b, false);
+  if (a->block_type || b->block_type) return tn_multiply_quantized(result, a, b);
+  return is_outer_product(a, b) ? tn_multiply_into(result, a, b) : tn_multiply_matrices(result, a, b, false);
 }
 
 static tn_tensor *swapped(tn_tensor *x) { return tn_transpose(x, -2, -1); }
