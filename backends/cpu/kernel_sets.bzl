@@ -32,13 +32,16 @@ _VECTORISING = [
 # own folder and runtime/, and these, the slowest to build, do not see the contracts of the fused kernels.
 _WITHOUT_CONTRACTS = ["gemm", "map", "quant", "random", "reduce", "runtime"]
 
+# The headers that a family sees of another.
+_BORROWED = {"attention": ["gemm/panel_kernel.h"]}
+
 # tests/backends/intrinsics/emulation.h puts those of SSE2 in their place.
 _NOT_EMULATED = ["map/cast_kernel.c", "map/elementwise_kernel.c"]
 
 def _headers(family):
     native.cc_library(
         name = family + "_headers",
-        textual_hdrs = native.glob([folder + "/*." + kind for folder in (family, "runtime") for kind in ("h", "inc")]),
+        textual_hdrs = native.glob([folder + "/*." + kind for folder in (family, "runtime") for kind in ("h", "inc")]) + _BORROWED.get(family, []),
         deps = [
             "//core/kernels:backend" if family in _WITHOUT_CONTRACTS else "//core/kernels",
             "//core/quant:blocks",

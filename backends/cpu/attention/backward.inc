@@ -45,32 +45,36 @@ INLINE void find_slopes(const strip *self, const tile *keys, const summary *rows
 // With no sums, it finds only the gradient of the queries.
 static void pass_back(const strip *self, const summary *rows, float *sums) {
   const tn_attention_group *group = self->group;
-  const int64_t width = group->width, value_width = group->value_width, pitch = group->pitch;
+  const int64_t width = group->width, pitch = group->pitch;
   const tn_heads *grads = group->operands + TN_ATTENTION_GRADS;
-  tn_block weights = matrix(self->weights, STRIP), slopes = matrix(self->slopes, STRIP);
   clear(self->sum_columns, width * STRIP);
   for (int64_t first_key = 0; first_key < self->end_key; first_key += KEYS) {
     tile keys;
     if (!find_tile(&keys, self, first_key)) continue;
     tn_block key_rows = find_scores(self, &keys);
-    tn_block values = tile_of(self, TN_ATTENTION_VALUE, keys.first, keys.count, value_width, self->value_rows);
-    if (self->lanes < STRIP) clear(self->slopes, keys.count * STRIP);
-    multiply(self, slopes, values, matrix(self->grad_columns, STRIP), keys.count, self->lanes, value_width, false);
+    tn_block values = factors_of(self, TN_ATTENTION_VALUE, keys.first, keys.count);
+    multiply_by_strip(self, self->slopes, values, keys.count, TN_ATTENTION_GRAD);
     bool is_plain = !self->is_careful && !group->settings.threshold;
     is_plain ? find_slopes(self, &keys, rows, true) : find_slopes(self, &keys, rows, false);
     if (grads[TN_ATTENTION_QUERY].data) {
-      multiply(self, matrix(self->sum_columns, STRIP), tn_transposed(key_rows), slopes, width, self->lanes, keys.count,
-               true);
+      add_to_strip(self, TN_ATTENTION_KEY, keys.first, keys.count, key_rows, self->slopes);
     }
     if (sums && grads[TN_ATTENTION_KEY].data) {
-      multiply(self, matrix(sums + keys.first * pitch, pitch), slopes, matrix(self->query_rows, pitch), keys.count,
-               tn_round_up(width, LANES), self->rows, true);
+      add_to_keys(self, sums + keys.first * pitch, self->slopes, keys.count, TN_ATTENTION_QUERY);
     }
     if (sums && grads[TN_ATTENTION_VALUE].data) {
-      multiply(self, matrix(sums + (group->keys + keys.first) * pitch, pitch), weights, matrix(self->grad_rows, pitch),
-               keys.count, tn_round_up(value_width, LANES), self->rows, true);
+      add_to_keys(self, sums + (group->keys + keys.first) * pitch, self->weights, keys.count, TN_ATTENTION_GRAD);
     }
   }
+}
+
+static bool has_finite_queries(const strip *self) {
+  floats sum = {0};
+  for (int64_t row = 0; row < self->rows; row++) {
+    const float *query = self->query_rows + row * self->group->pitch;
+    for (int64_t at = 0; at < self->group->width; at += LANES) sum += *(const floats *)(query + at);
+  }
+  return isfinite(sum_of_lanes(sum));
 }
 
 // Other strips share the sums, so what could spoil those is looked for first. A hidden key that is not finite spoils
@@ -84,12 +88,10 @@ static void find_gradients(const tn_attention_task *task, float *sums) {
   lookahead lines;
   start_strip(&self, task);
   look_ahead(&lines, &self, task);
-  read_rows(&self, self.query_rows, TN_ATTENTION_QUERY, width, (float)group->settings.scale);
-  read_rows(&self, self.grad_rows, TN_ATTENTION_GRAD, group->value_width, 1);
-  to_columns(&self, self.query_columns, self.query_rows, width);
-  to_columns(&self, self.grad_columns, self.grad_rows, group->value_width);
+  read_factors(&self, TN_ATTENTION_QUERY, (float)group->settings.scale);
+  read_factors(&self, TN_ATTENTION_GRAD, 1);
   summarise(&self, &rows);
-  self.is_careful = !are_finite(self.query_columns, width * STRIP) || !are_finite(rows.expected, STRIP);
+  self.is_careful = !has_finite_queries(&self) || !are_finite(rows.expected, STRIP);
   pass_back(&self, &rows, sums);
   if (!self.is_careful && !are_finite(self.sum_columns, width * STRIP)) {
     self.is_careful = true;

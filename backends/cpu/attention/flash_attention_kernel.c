@@ -4,10 +4,13 @@
 
 #include <float.h>
 
+#include "backends/cpu/runtime/short_copy.h"
+
 // Each builds on those before it.
 // clang-format off
 #include "backends/cpu/runtime/floats.inc"
 #include "backends/cpu/attention/strips.inc"
+#include "backends/cpu/attention/products.inc"
 #include "backends/cpu/attention/masks.inc"
 #include "backends/cpu/attention/prefetch.inc"
 #include "backends/cpu/attention/decoding.inc"
@@ -38,7 +41,7 @@ INLINE void scale_column(float *restrict column, const float *restrict factors) 
 static void attend_by_columns(const strip *self, int64_t first_key, tn_attended *attended) {
   const int64_t width = self->group->value_width;
   float factors[STRIP];
-  to_columns(self, self->query_columns, self->query_rows, self->group->width);
+  read_factors(self, TN_ATTENTION_QUERY, (float)self->group->settings.scale);
   clear(self->sum_columns, width * STRIP);
   for (tile keys; first_key < self->end_key; first_key += KEYS) {
     if (!find_tile(&keys, self, first_key)) continue;
@@ -49,9 +52,8 @@ static void attend_by_columns(const strip *self, int64_t first_key, tn_attended 
       find_gains(self, keys.first + key, factors);
       scale_column(self->weights + key * STRIP, factors);
     }
-    tn_block values = tile_of(self, TN_ATTENTION_VALUE, keys.first, keys.count, width, self->value_rows);
-    multiply(self, matrix(self->sum_columns, STRIP), tn_transposed(values), matrix(self->weights, STRIP), width,
-             self->lanes, keys.count, true);
+    tn_block values = factors_of(self, TN_ATTENTION_VALUE, keys.first, keys.count);
+    add_to_strip(self, TN_ATTENTION_VALUE, keys.first, keys.count, values, self->weights);
   }
   to_rows(self, attended->sums, self->sum_columns, width);
 }
@@ -67,9 +69,9 @@ static void attend(const tn_attention_task *task, tn_attended *attended) {
   strip self;
   lookahead lines;
   start_strip(&self, task);
-  read_rows(&self, self.query_rows, TN_ATTENTION_QUERY, group->width, (float)group->settings.scale);
   start_sums(attended);
   if (is_thin(&self)) {
+    read_rows(&self, self.query_rows, TN_ATTENTION_QUERY, group->width, (float)group->settings.scale);
     attend_thinly(&self, task->first_key, attended);
     if (are_finite(attended->sums, self.rows * group->pitch)) return;
     self.prefetch = NULL;

@@ -3,10 +3,11 @@
 #ifndef TENUTO_BACKENDS_CPU_ATTENTION_FLASH_ATTENTION_KERNEL_H
 #define TENUTO_BACKENDS_CPU_ATTENTION_FLASH_ATTENTION_KERNEL_H
 
-#include "backends/cpu/runtime/kernels.h"
+#include "backends/cpu/gemm/panel_kernel.h"
+#include "core/base/arithmetic.h"
 #include "core/kernels/attention.h"
 
-enum { TN_STRIP_ROWS = 32, TN_TILE_KEYS = 96, TN_WIDEST_LANES = 16 };
+enum { TN_STRIP_ROWS = 32, TN_TILE_KEYS = 96, TN_WIDEST_LANES = 16, TN_WIDEST_PANEL = 64 };
 
 // The gradients of the query, the key and the value come after the inputs.
 enum { TN_ATTENTION_GRADS = TN_ATTENTION_INPUTS, TN_ATTENTION_OPERANDS = TN_ATTENTION_GRADS + 3 };
@@ -23,6 +24,7 @@ typedef struct {
   int64_t heads, queries, keys, width, value_width;
   int64_t pitch;  // of rows in scratch memory: both widths fit, in whole vectors
   tn_attention_settings settings;
+  const tn_panel_kernels *pairs;  // the processor's dot products of bfloat16, if they suit the operands
 } tn_attention_group;
 
 typedef struct {
@@ -45,7 +47,8 @@ typedef struct {
 } tn_attended;
 
 static inline int64_t tn_attention_scratch_floats(int64_t pitch) {
-  return (5 * TN_STRIP_ROWS + 2 * TN_TILE_KEYS) * pitch + 2 * TN_TILE_KEYS * TN_STRIP_ROWS;
+  return (5 * TN_STRIP_ROWS + 2 * TN_TILE_KEYS) * pitch +
+         (3 * TN_TILE_KEYS + tn_round_up(pitch, TN_WIDEST_PANEL)) * TN_STRIP_ROWS;
 }
 
 typedef struct {

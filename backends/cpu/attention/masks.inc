@@ -105,11 +105,8 @@ INLINE void find_gains(const strip *self, int64_t key, float *gains) {
 
 // Leaves the scores of a tile in the strip's weights, and returns its keys.
 static tn_block find_scores(const strip *self, const tile *keys) {
-  int64_t width = self->group->width;
-  tn_block rows = tile_of(self, TN_ATTENTION_KEY, keys->first, keys->count, width, self->key_rows);
-  if (self->lanes < STRIP) clear(self->weights, keys->count * STRIP);
-  multiply(self, matrix(self->weights, STRIP), rows, matrix(self->query_columns, STRIP), keys->count, self->lanes,
-           width, false);
+  tn_block rows = factors_of(self, TN_ATTENTION_KEY, keys->first, keys->count);
+  multiply_by_strip(self, self->weights, rows, keys->count, TN_ATTENTION_QUERY);
   apply_mask(self, keys, self->weights, STRIP, 1);
   apply_diagonal(self, keys, self->weights);
   return rows;

@@ -68,6 +68,15 @@ static int64_t reach_of_mask(const tn_tensor *mask, int64_t keys) {
   return search.reach;
 }
 
+// A pair that had one number would reach past its row.
+static bool has_pairs(const tn_attention_group *group) {
+  for (int i = TN_ATTENTION_QUERY; i <= TN_ATTENTION_GRAD; i++) {
+    const bool is_factor = i <= TN_ATTENTION_VALUE || (i == TN_ATTENTION_GRAD && group->operands[i].data);
+    if (is_factor && group->operands[i].dtype != TN_BF16) return false;
+  }
+  return (group->width | group->value_width) % 2 == 0 && tn_bfloat16_panel_kernels()->multiply;
+}
+
 void tn_attention_start(tn_attention_plan *self, const tn_fused_call *call) {
   const tn_tensor *query = self->operands[TN_ATTENTION_QUERY], *key = self->operands[TN_ATTENTION_KEY];
   tn_attention_group *group = &self->first;
@@ -83,6 +92,7 @@ void tn_attention_start(tn_attention_plan *self, const tn_fused_call *call) {
   group->value_width = size_of(self->operands[TN_ATTENTION_VALUE], COLUMNS);
   group->pitch = tn_round_up(tn_larger(group->width, group->value_width), TN_WIDEST_LANES);
   group->settings = *(const tn_attention_settings *)call->settings;
+  group->pairs = has_pairs(group) ? tn_bfloat16_panel_kernels() : NULL;
 
   self->kernels = tn_attention_kernels();
   self->groups = key->layout.count / (group->keys * group->width);

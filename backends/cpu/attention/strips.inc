@@ -14,10 +14,15 @@ typedef struct {
   // In scratch memory. Rows lie by the group's pitch, and columns are their transposes, by STRIP.
   float *query_rows, *query_columns, *grad_rows, *grad_columns, *sum_columns;
   float *key_rows, *value_rows;
-  float *weights, *slopes;  // a column for each key of a tile
+  float *weights, *slopes;                     // a column for each key of a tile
+  float *narrowed, *query_pairs, *grad_pairs;  // words of bfloat16, if the group has pairs
 } strip;
 
 INLINE const tn_heads *operand(const strip *self, int index) { return &self->group->operands[index]; }
+
+INLINE int64_t width_of(const strip *self, int index) {
+  return index % TN_ATTENTION_GRADS <= TN_ATTENTION_KEY ? self->group->width : self->group->value_width;
+}
 
 INLINE char *row_in(const strip *self, int index, int64_t row) {
   const tn_heads *heads = operand(self, index);
@@ -68,6 +73,9 @@ static void start_strip(strip *self, const tn_attention_task *task) {
   self->grad_columns = self->grad_rows + STRIP * group->pitch;
   self->key_rows = self->grad_columns + STRIP * group->pitch;
   self->value_rows = self->key_rows + KEYS * group->pitch;
+  self->narrowed = self->value_rows + KEYS * group->pitch;
+  self->query_pairs = self->narrowed + KEYS * STRIP / 2;
+  self->grad_pairs = self->query_pairs + tn_round_up(group->pitch, TN_WIDEST_PANEL) * STRIP / 2;
 }
 
 INLINE void clear(float *to, int64_t count) { memset(to, 0, (size_t)count * sizeof(float)); }
@@ -114,47 +122,7 @@ static void to_rows(const strip *self, float *rows, const float *columns, int64_
   transpose(matrix(rows, self->group->pitch), matrix(columns, STRIP), self->rows, width);
 }
 
-// Keys or values as float32. They are read where they lie, unless their rows would all share a few sets of the cache.
-static tn_block tile_of(const strip *self, int index, int64_t first, int64_t count, int64_t width, float *room) {
-  const tn_heads *heads = operand(self, index);
-  char *from = heads->data + first * heads->row_step;
-  if (heads->dtype == TN_F32 && heads->row_step % 1024) return (tn_block){from, heads->row_step, sizeof(float)};
-  for (int64_t key = 0; key < count; key++, from += heads->row_step) {
-    read_row(room + key * self->group->pitch, from, heads->dtype, width, 1);
-  }
-  return matrix(room, self->group->pitch);
-}
-
 INLINE bool are_finite(const float *x, int64_t count) { return isfinite(sum_of(x, count)); }
-
-// c += a b, where 0 times anything is 0.
-static void add_products_carefully(tn_block c, tn_block a, tn_block b, int64_t m, int64_t n, int64_t k) {
-  for (int64_t row = 0; row < m; row++) {
-    float *restrict sums = (float *)tn_block_at(c, row, 0).data;
-    for (int64_t term = 0; term < k; term++) {
-      const float left = *(float *)tn_block_at(a, row, term).data, *right = (float *)tn_block_at(b, term, 0).data;
-      if (left == 0) continue;
-      for (int64_t i = 0; i < n; i++) sums[i] += right[i] == 0 ? 0 : left * right[i];
-    }
-  }
-}
-
-// c = a b, or with `adds` c += a b. b and c are in scratch memory, and n is in whole vectors.
-static void multiply(const strip *self, tn_block c, tn_block a, tn_block b, int64_t m, int64_t n, int64_t k,
-                     bool adds) {
-  if (adds && self->is_careful) return add_products_carefully(c, a, b, m, n, k);
-  const tn_gemm_kernels *gemm = &FOR_ISA(tn_gemm_kernels)[TN_F32];
-  tn_product product = {m,
-                        n,
-                        k,
-                        a,
-                        b,
-                        c,
-                        .panel_step = gemm->panel_columns * (int64_t)sizeof(float),
-                        .prefetch = self->prefetch,
-                        .accumulates = adds};
-  gemm->by_microtiles(&product);
-}
 
 // For an x that is not far above 0. It gives 0 short of the subnormals, which would slow the products.
 INLINE float fading_exp(float x) {
