@@ -1,11 +1,28 @@
 // Entry points for tokenizers and embedders.
 #include "abi/lists.h"
 #include "abi/objects.h"
+#include "backends/cpu/gemm/rounds.h"
 #include "core/interop/host.h"
 #include "core/models/embedder/embedder.h"
 #include "core/models/progress.h"
+#include "core/tape/recording.h"
 
-void tensor_set_progress(tensor_progress_function function, void *context) { tn_set_progress(function, context); }
+// The caller's function may apply operations, which are no part of the one that is running.
+static tensor_status report_product(int64_t done, int64_t total) {
+  tn_recording *state = tn_recording_state();
+  if (state->writers) return TENSOR_OK;
+  const bool was_locked = state->is_locked, was_running = state->is_running;
+  state->is_locked = state->is_running = false;
+  tensor_status status = tn_report_progress("multiply", done, total);
+  state->is_locked = was_locked;
+  state->is_running = was_running;
+  return status;
+}
+
+void tensor_set_progress(tensor_progress_function function, void *context) {
+  tn_set_progress(function, context);
+  tn_watch_products(report_product);
+}
 
 static bool take_texts(const char *const *items, const size_t *lengths, int32_t count, tn_texts *texts) {
   *texts = (tn_texts){items, lengths, .count = count};

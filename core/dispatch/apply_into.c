@@ -82,7 +82,9 @@ static tensor_status write_locked(tn_call *call, tn_tensor *destination, tn_reco
   bool was_locked = state->is_locked;
   state->is_locked = true;
   size_t watermark = tn_temporaries_watermark();
+  state->writers++;
   tensor_status status = (is_recorded ? write_recorded : write_unrecorded)(call, destination, state);
+  state->writers--;
   tn_temporaries_release(watermark);
   state->is_locked = was_locked;
   return status;

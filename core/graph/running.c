@@ -5,6 +5,7 @@
 #include "core/dispatch/temporaries.h"
 #include "core/graph/handover.h"
 #include "core/graph/steps.h"
+#include "core/tape/recording.h"
 
 // The memory of one run. Its scratch waits in the schedule for the next.
 typedef struct tn_workspace {
@@ -145,14 +146,18 @@ static tensor_status run_in(const tn_schedule *schedule, tn_node *const *nodes, 
                             tn_tensor *const *given, tn_tensor **results) {
   TN_TRY(allocate_results(schedule, space, results));
   TN_TRY(begin_locks(schedule, given));
+  bool writes = false;
   for (int32_t slot = 0; slot < schedule->given_count; slot++) {
+    writes |= tn_slot_at(schedule, slot)->is_written;
     space->addresses[slot] =
         tn_data(given[slot]) - tn_slot_at(schedule, slot)->given->origin * tn_item_bytes(given[slot]->dtype);
   }
   const tn_run_memory memory = {space->addresses, given, schedule->given_count};
+  if (writes) tn_recording_state()->writers++;
   tensor_status status = nodes == schedule->nodes && schedule->steps ? tn_hand_over(schedule, &memory, &space->state)
                                                                      : tn_take_steps(nodes, count, &memory);
   if (status != TENSOR_OK) abandon_effects(nodes, count);
+  if (writes) tn_recording_state()->writers--;
   end_locks(schedule, given, schedule->given_count, true);
   return status;
 }

@@ -47,6 +47,7 @@ tensor_status tn_locks_take(tn_locks *locks) {
   locks->was_running = state->is_running;
   if (!state->is_locked) TN_TRY(begin_locks(locks));
   state->is_locked = state->is_running = true;
+  state->writers += locks->written.length > 0;
   return TENSOR_OK;
 }
 
@@ -54,5 +55,6 @@ void tn_locks_return(const tn_locks *locks) {
   tn_recording *state = tn_recording_state();
   state->is_locked = locks->was_locked;
   state->is_running = locks->was_running;
+  state->writers -= locks->written.length > 0;
   if (!locks->was_locked) end_locks(locks, locks->written.length, locks->read.length);
 }

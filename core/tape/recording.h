@@ -15,6 +15,7 @@ typedef struct {
   tn_tape *innermost;  // the one that decides
   bool is_locked;      // an enclosing apply holds the storages' locks
   bool is_running;     // what is applied now is part of an enclosing operation, which alone is recorded
+  int writers;         // the enclosing calls that write to existing tensors, and so must not be cancelled midway
   tn_exit_hook exit_hook;
 } tn_recording;
 
