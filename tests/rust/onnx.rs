@@ -74,7 +74,7 @@ fn a_model_is_moved_trained_and_saved() -> Result<()> {
     model.to_dtype(DType::F64)?;
     let (x, tape) = (Tensor::ones([1, 2])?, Tape::open()?);
     let optimizer = Optimizer::sgd(model.parameters(), 1.)?;
-    tape.backward_with(&model.forward(&x)?, &x.astype(DType::F64)?)?;
+    tape.backward(&model.forward(&x)?.sum(..)?)?;
     optimizer.step()?;
     model.save(folder.0.join("model.onnx"))?;
     let network = Sequential::new().then(Model::load(&folder.0)?);
