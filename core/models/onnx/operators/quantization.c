@@ -94,18 +94,10 @@ static tn_tensor *for_rows(tn_tensor *x) {
   return x && x->layout.rank == 1 && x->layout.count > 1 ? tn_expand_dims(x, TN_LIST(1)) : x;
 }
 
-// A weight's sums are found while the graph is built, and not in each run.
-static tn_tensor *sums_along(tn_tensor *x, int axis) {
-  tn_deferral *deferral = tn_deferral_now();
-  if (!tn_is_deferred(x)) tn_exchange_deferral(NULL);
-  tn_tensor *sums = tn_sum(x, TN_LIST(axis), true, TN_I32);
-  tn_exchange_deferral(deferral);
-  return sums;
-}
-
 // As tn_matmul, but with int32 sums of operands that stay 8 bits wide.
 static tn_tensor *wide_matmul(tn_tensor *a, tn_tensor *b) {
   static const char batch_labels[TENSOR_MAX_RANK + 1] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345";
+  if (!a) return NULL;
   tn_tensor *operands[] = {a, b};
   tn_layout batch = {0}, own;
   for (int i = 0; i < 2; i++) {
@@ -131,17 +123,23 @@ static tn_tensor *wide_matmul(tn_tensor *a, tn_tensor *b) {
   return c;
 }
 
-// (a - za)(b - zb) = a b - zb sum(a) - za (sum(b) - k zb), for matrices with an inner size of k.
+// The sums of the columns of b - zb. As a product, they read the copy of a weight that the backend has packed.
+static tn_tensor *column_sums(factor b, tn_dtype other) {
+  int64_t inner = tn_size(b.values, b.values->layout.rank - 2);
+  tn_tensor *sums = wide_matmul(tn_ones(TN_LIST(1, inner), other, tn_device(b.values)), b.values);
+  return b.zero == &tn_absent ? sums : tn_subtract(sums, tn_multiply(b.zero, tn_integer(inner)));
+}
+
+// (a - za)(b - zb) = a b - sum(a) zb - za sum(b - zb).
 static tn_tensor *integer_product(factor a, factor b) {
   if (!a.values || !b.values) return NULL;
+  tn_tensor *terms[] = {
+      b.zero == &tn_absent ? b.zero : tn_multiply(tn_sum(a.values, TN_LIST(-1), true, TN_I32), b.zero),
+      a.zero == &tn_absent ? a.zero : tn_multiply(a.zero, column_sums(b, a.values->dtype)),
+  };
   tn_tensor *c = wide_matmul(a.values, b.values);
-  if (!c) return NULL;
-  if (b.zero != &tn_absent) c = tn_subtract(c, tn_multiply(b.zero, sums_along(a.values, -1)));
-  if (a.zero == &tn_absent) return c;
-  tn_tensor *sums = sums_along(b.values, -2);
-  int64_t inner = tn_size(a.values, a.values->layout.rank - 1);
-  if (b.zero != &tn_absent) sums = tn_subtract(sums, tn_multiply(b.zero, tn_integer(inner)));
-  return tn_subtract(c, tn_multiply(a.zero, sums));
+  for (int i = 0; i < 2; i++) c = terms[i] == &tn_absent ? c : tn_subtract(c, terms[i]);
+  return c;
 }
 
 // The inputs of the operators that give int32, and of those that quantize their result.

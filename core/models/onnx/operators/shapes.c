@@ -194,6 +194,14 @@ static tn_tensor *range(tn_onnx_call *call) {
                    call->device);
 }
 
+// ---- Optional values, which are tensors or are left out ----
+
+static tn_tensor *get_element(tn_onnx_call *call) { return call->inputs[0]; }
+
+static tn_tensor *has_element(tn_onnx_call *call) {
+  return tn_onnx_tensor_of(call, &(bool){call->inputs[0] != NULL}, (tn_list){0}, TN_BOOL);
+}
+
 // clang-format off
 TN_ONNX_FAMILY(shapes,
   {"Concat", concat, .inputs = 1},
@@ -201,6 +209,8 @@ TN_ONNX_FAMILY(shapes,
   {"Expand", expand, .inputs = 2},
   {"EyeLike", eye_like, .inputs = 1, .check = check_eye, .shape_only = 1},
   {"Flatten", flatten, .inputs = 1},
+  {"OptionalGetElement", get_element, .inputs = 1},
+  {"OptionalHasElement", has_element, .shape_only = 1},
   {"Pad", pad, .inputs = 2, .first_opset = 11, .check = check_pad, .settings = 1 << 2},
   {"Range", range, .inputs = 3, .settings = ~0U},
   {"Reshape", reshape, .inputs = 2},
