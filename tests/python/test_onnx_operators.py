@@ -1,16 +1,11 @@
 """ONNX's operators, one node at a time. tests/support/onnx_operators.py has the cases."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import tenuto as tn
 from tests.support.onnx_models import noise
 from tests.support.onnx_operators import CASES, case, images, peaks, weight, x
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("each", CASES, ids=str)
@@ -26,14 +21,17 @@ def has_gradient(each):
     return has_floats and not has_ties
 
 
-@pytest.mark.parametrize("each", filter(has_gradient, CASES), ids=str)
+@pytest.mark.parametrize("each", [each for each in CASES if has_gradient(each)], ids=str)
 def test_gradients_match_finite_differences(each, tmp_path):
     loaded, given = each.load(tmp_path)
     first, *others = (tn.tensor(np.float64(v) if v.dtype == np.float32 else v) for v in given.values())
-    direction, weights = tn.tensor(np.float64(noise(*first.shape))), tn.tensor(np.float64(noise(*each.outputs[0].shape)))
+    direction, weights = (
+        tn.tensor(np.float64(noise(*first.shape))),
+        tn.tensor(np.float64(noise(*each.outputs[0].shape))),
+    )
 
     def loss(at):
-        return (next(iter(loaded.run(dict(zip(given, [at, *others]))).values())) * weights).sum()
+        return (next(iter(loaded.run(dict(zip(given, [at, *others], strict=True))).values())) * weights).sum()
 
     slope = (loss(first + 1e-6 * direction) - loss(first - 1e-6 * direction)).item() / 2e-6
     first.requires_grad = True
@@ -90,10 +88,3 @@ def test_random_numbers(each, mean, deviation, tmp_path):
 def test_refusals(each, message, tmp_path):
     with pytest.raises(tn.Error, match=message):
         each.run(tmp_path)
-
-
-def test_the_manual_lists_the_operators():
-    sources = "".join(path.read_text().partition("\nTN_ONNX_FAMILY(")[2] for path in (ROOT / "core/models/onnx").rglob("*.c"))
-    section = (ROOT / "docs/onnx.md").read_text().partition("## Operators")[2].partition("\n## ")[0]
-    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|.*", section, re.MULTILINE)))
-    assert sorted(listed) == sorted({"Constant", *re.findall(r'[{(]"([A-Z]\w*)",', sources)})

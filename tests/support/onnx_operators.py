@@ -23,7 +23,7 @@ class Case(NamedTuple):
     def load(self, folder, stores=False, **options):
         """The model and its inputs. With `stores`, all but the first of those are in the file."""
         names = ["_" if each is None else f"x{i}" for i, each in enumerate(self.inputs)]
-        given = {name: each for name, each in zip(names, self.inputs) if each is not None}
+        given = {name: each for name, each in zip(names, self.inputs, strict=True) if each is not None}
         stored = {name: given.pop(name) for name in list(given)[1:] if stores}
         outputs = " ".join(f"y{i}" for i in range(len(self.outputs)))
         only = node(f"{outputs} = {self.operator} {' '.join(names)}", **self.attributes)
@@ -50,7 +50,9 @@ def array(value):
 
 def case(operator, inputs, outputs=0, opset=26, **attributes):
     inputs = [None if each is None else array(each) for each in inputs]
-    return Case(operator, inputs, tuple(map(array, outputs if isinstance(outputs, tuple) else [outputs])), attributes, opset)
+    return Case(
+        operator, inputs, tuple(map(array, outputs if isinstance(outputs, tuple) else [outputs])), attributes, opset
+    )
 
 
 def integers(dtype, *shape):
@@ -75,7 +77,7 @@ def windows(images, taps, pads, stride=1, dilation=1, fill=0):
 def conv(images, weight, *settings):
     each = windows(images, weight.shape[2], *settings)
     groups = images.shape[1] // weight.shape[1]
-    pairs = zip(np.split(each, groups, 1), np.split(weight, groups))
+    pairs = zip(np.split(each, groups, 1), np.split(weight, groups), strict=True)
     return np.concatenate([np.einsum("nchwij,ocij->nohw", *pair) for pair in pairs], 1)
 
 
@@ -107,18 +109,23 @@ erf, sigmoid = np.vectorize(math.erf), lambda values: 1 / (1 + np.exp(-values))
 UNARY = {
     "Abs": np.abs, "Acos": np.arccos, "Asin": np.arcsin, "Asinh": np.arcsinh, "Atan": np.arctan, "Atanh": np.arctanh,
     "Ceil": np.ceil, "Cos": np.cos, "Cosh": np.cosh, "Erf": erf, "Exp": np.exp, "Floor": np.floor, "Neg": np.negative,
-    "Round": np.round, "Sigmoid": sigmoid, "Sign": np.sign, "Sin": np.sin, "Sinh": np.sinh, "Tan": np.tan, "Tanh": np.tanh,
+    "Round": np.round, "Sigmoid": sigmoid, "Sign": np.sign, "Sin": np.sin, "Sinh": np.sinh, "Tan": np.tan,
+    "Tanh": np.tanh,
 }  # fmt: skip
 BINARY = {
     "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Max": np.maximum, "Min": np.minimum, "Sum": np.add,
     "Equal": np.equal, "Less": np.less, "LessOrEqual": np.less_equal, "Greater": np.greater,
-    "GreaterOrEqual": np.greater_equal, "BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or, "BitwiseXor": np.bitwise_xor,
+    "GreaterOrEqual": np.greater_equal, "BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or,
+    "BitwiseXor": np.bitwise_xor,
 }  # fmt: skip
 
 ELEMENTWISE = [
     *(case(name, [fraction], function(fraction)) for name, function in UNARY.items()),
     *(case(name, [whole[:, None], whole], function(whole[:, None], whole)) for name, function in BINARY.items()),
-    *(case(name, [x > 0, other > 0], getattr(np, f"logical_{name.lower()}")(x > 0, other > 0)) for name in ("And", "Or", "Xor")),
+    *(
+        case(name, [x > 0, other > 0], getattr(np, f"logical_{name.lower()}")(x > 0, other > 0))
+        for name in ("And", "Or", "Xor")
+    ),
     case("Acosh", [positive + 1], np.arccosh(positive + 1)),
     case("Log", [positive], np.log(positive)),
     case("Sqrt", [positive], np.sqrt(positive)),
@@ -186,7 +193,10 @@ SHAPES = [
     case("Concat", [x, x[:, :0], x[:, :1]], np.concatenate([x, x[:, :1]], 1), axis=-2),
     case("Tile", [other, [2, 3]], np.tile(other, (2, 3))),
     case("Pad", [other, [1, -1, 0, 2], 7.0], np.pad(other[:, 1:], [(1, 0), (0, 2)], constant_values=7)),
-    *(case("Pad", [x, [2, 1], None, [-1]], np.pad(x, [(0, 0), (0, 0), (2, 1)], mode), mode=mode) for mode in ("edge", "reflect", "wrap")),
+    *(
+        case("Pad", [x, [2, 1], None, [-1]], np.pad(x, [(0, 0), (0, 0), (2, 1)], mode), mode=mode)
+        for mode in ("edge", "reflect", "wrap")
+    ),
     case("Pad", [[True], [1, 0]], [False, True]),
     case("Trilu", [x, 1], np.triu(x, 1)),
     case("Trilu", [x], np.tril(x), upper=0),
@@ -216,11 +226,27 @@ INDEXING = [
         each
         for name, function in COMBINED.items()
         for each in (
-            case("ScatterElements", [other, rows, x[0, :2]], scattered(function, other, (rows, range(4)), x[0, :2]), reduction=name),
-            case("ScatterND", [x, repeats, noise(5, 3, 4)], scattered(function, x, repeats[:, 0], noise(5, 3, 4)), reduction=name),
+            case(
+                "ScatterElements",
+                [other, rows, x[0, :2]],
+                scattered(function, other, (rows, range(4)), x[0, :2]),
+                reduction=name,
+            ),
+            case(
+                "ScatterND",
+                [x, repeats, noise(5, 3, 4)],
+                scattered(function, x, repeats[:, 0], noise(5, 3, 4)),
+                reduction=name,
+            ),
         )
     ),
-    case("TensorScatter", [np.zeros((2, 3)), [[1.0, 2], [3, 4]], [0, 2]], [[1.0, 2, 0], [4, 0, 3]], axis=1, mode="circular"),
+    case(
+        "TensorScatter",
+        [np.zeros((2, 3)), [[1.0, 2], [3, 4]], [0, 2]],
+        [[1.0, 2, 0], [4, 0, 3]],
+        axis=1,
+        mode="circular",
+    ),
     case("ReverseSequence", [other[:2], [3, 0]], [other[0, [2, 1, 0, 3]], other[1]], batch_axis=0, time_axis=1),
     case("OneHot", [[-1, 3, 0], 3, [2, 5]], [[2, 2, 5], [2, 2, 2], [5, 2, 2]], axis=0),
     case("NonZero", [x > 0], np.stack(np.nonzero(x > 0))),
@@ -231,8 +257,9 @@ INDEXING = [
 ]
 
 REDUCED = {
-    "Sum": positive.sum(1), "Prod": positive.prod(1), "Mean": positive.mean(1), "Max": positive.max(1), "Min": positive.min(1),
-    "L1": positive.sum(1), "L2": np.linalg.norm(positive, axis=1), "SumSquare": (positive**2).sum(1),
+    "Sum": positive.sum(1), "Prod": positive.prod(1), "Mean": positive.mean(1), "Max": positive.max(1),
+    "Min": positive.min(1), "L1": positive.sum(1), "L2": np.linalg.norm(positive, axis=1),
+    "SumSquare": (positive**2).sum(1),
     "LogSum": np.log(positive.sum(1)), "LogSumExp": np.log(np.exp(positive).sum(1)),
 }  # fmt: skip
 
@@ -274,15 +301,27 @@ NORMS = [
     case(
         "LayerNormalization",
         [x, vector],
-        (standardized(x, (1, 2)) * vector, x.mean((1, 2), keepdims=True), (x.var((1, 2), keepdims=True) + 1e-5) ** -0.5),
+        (
+            standardized(x, (1, 2)) * vector,
+            x.mean((1, 2), keepdims=True),
+            (x.var((1, 2), keepdims=True) + 1e-5) ** -0.5,
+        ),
         axis=1,
     ),
     case("RMSNormalization", [x, vector], x / np.sqrt((x * x).mean(2, keepdims=True) + 1) * vector, epsilon=1.0),
-    case("BatchNormalization", [x, gains, shifts, means, variances], ((x.mT - means) / np.sqrt(variances + 1e-5) * gains + shifts).mT),
     case(
         "BatchNormalization",
         [x, gains, shifts, means, variances],
-        ((standardized(x, (0, 2)).mT * gains + shifts).mT, 0.9 * means + x.mean((0, 2)) / 10, 0.9 * variances + x.var((0, 2)) / 10),
+        ((x.mT - means) / np.sqrt(variances + 1e-5) * gains + shifts).mT,
+    ),
+    case(
+        "BatchNormalization",
+        [x, gains, shifts, means, variances],
+        (
+            (standardized(x, (0, 2)).mT * gains + shifts).mT,
+            0.9 * means + x.mean((0, 2)) / 10,
+            0.9 * variances + x.var((0, 2)) / 10,
+        ),
         training_mode=1,
     ),
     case("GroupNormalization", [x.mT, vector, vector], (by_group + 1) * vector[:, None], num_groups=2),
@@ -291,7 +330,12 @@ NORMS = [
     case("LpNormalization", [[[3.0, -1], [0, 0]]], [[0.75, -0.25], [0, 0]], p=1),
     case("MeanVarianceNormalization", [x], standardized(x, (0, 2)), axes=[0, 2]),
     case("NegativeLogLikelihoodLoss", [log_probabilities, classes], losses[classes != 1].mean(), ignore_index=1),
-    case("SoftmaxCrossEntropyLoss", [x, classes, variances], (losses * variances[classes], log_probabilities), reduction="none"),
+    case(
+        "SoftmaxCrossEntropyLoss",
+        [x, classes, variances],
+        (losses * variances[classes], log_probabilities),
+        reduction="none",
+    ),
 ]
 
 images, weight, bias = noise(2, 2, 6, 6), noise(4, 2, 3, 3) / 4, vector[:, None, None]
@@ -303,17 +347,49 @@ SLIDING = [
     case("Conv", [images, weight, vector], conv(images, weight, [1] * 4) + bias, pads=[1] * 4),
     case("Conv", [images, weight], conv(images, weight, [0, 0, 1, 1], 2), auto_pad="SAME_UPPER", **STRIDES),
     case("Conv", [images, weight], conv(images, weight, [1, 1, 0, 0], 2), auto_pad="SAME_LOWER", **STRIDES),
-    case("Conv", [images, weight[:, :1]], conv(images, weight[:, :1], [1, 0, 2, 1], 1, 2), group=2, dilations=[2, 2], **PADS),
-    case("ConvTranspose", [images, weight.swapaxes(0, 1)], full[..., 1:, 1:], pads=[1] * 4, output_padding=[1, 1], **STRIDES),
-    case("ConvTranspose", [images, weight.swapaxes(0, 1), vector], full[..., :-1, :-1] + bias, auto_pad="SAME_UPPER", **STRIDES),
+    case(
+        "Conv",
+        [images, weight[:, :1]],
+        conv(images, weight[:, :1], [1, 0, 2, 1], 1, 2),
+        group=2,
+        dilations=[2, 2],
+        **PADS,
+    ),
+    case(
+        "ConvTranspose",
+        [images, weight.swapaxes(0, 1)],
+        full[..., 1:, 1:],
+        pads=[1] * 4,
+        output_padding=[1, 1],
+        **STRIDES,
+    ),
+    case(
+        "ConvTranspose",
+        [images, weight.swapaxes(0, 1), vector],
+        full[..., :-1, :-1] + bias,
+        auto_pad="SAME_UPPER",
+        **STRIDES,
+    ),
     case("ConvTranspose", [images, weight.swapaxes(0, 1)], full[..., 2:-1, 1:-1], output_shape=[10, 11], **STRIDES),
-    case("MaxPool", [images], windows(images, 3, [0, 0, 1, 1], 2, 1, -np.inf).max((4, 5)), ceil_mode=1, **TAPS, **STRIDES),
-    case("MaxPool", [np.int8(images)], windows(np.int8(images), 3, [1, 0, 2, 1], 1, 1, -128).max((4, 5)), **TAPS, **PADS),
+    case(
+        "MaxPool", [images], windows(images, 3, [0, 0, 1, 1], 2, 1, -np.inf).max((4, 5)), ceil_mode=1, **TAPS, **STRIDES
+    ),
+    case(
+        "MaxPool", [np.int8(images)], windows(np.int8(images), 3, [1, 0, 2, 1], 1, 1, -128).max((4, 5)), **TAPS, **PADS
+    ),
     case("MaxPool", [peaks], ([[[[9.0, 9]]]], [[[[1, 1]]]]), kernel_shape=[2, 2]),
     case("MaxPool", [peaks], ([[[[9.0, 9]]]], [[[[2, 2]]]]), kernel_shape=[2, 2], storage_order=1),
     case("AveragePool", [images], windows(images, 3, [1] * 4).mean((4, 5)), pads=[1] * 4, count_include_pad=1, **TAPS),
     case("AveragePool", [images], np.nanmean(windows(images, 3, [1, 0, 2, 1], 1, 1, np.nan), (4, 5)), **TAPS, **PADS),
-    case("AveragePool", [images], windows(images, 3, [1, 0, 2, 1], 1, 2).mean((4, 5)), dilations=[2, 2], count_include_pad=1, **TAPS, **PADS),
+    case(
+        "AveragePool",
+        [images],
+        windows(images, 3, [1, 0, 2, 1], 1, 2).mean((4, 5)),
+        dilations=[2, 2],
+        count_include_pad=1,
+        **TAPS,
+        **PADS,
+    ),
     case("LpPool", [images], np.linalg.norm(windows(images, 3, [1, 0, 2, 1]), axis=(4, 5)), **TAPS, **PADS),
     case("MaxRoiPool", [peaks, [[0.0, 4, 0, 6, 2]]], [[[[4.0, 0]]]], pooled_shape=[1, 2], spatial_scale=0.5),
 ]
@@ -338,12 +414,34 @@ def with_past(past):
 
 
 ATTENTION = [
-    case("Attention", [*map(merged, (query, key, value))], merged(attended(scores * 2)), q_num_heads=4, kv_num_heads=2, scale=1.0),
+    case(
+        "Attention",
+        [*map(merged, (query, key, value))],
+        merged(attended(scores * 2)),
+        q_num_heads=4,
+        kv_num_heads=2,
+        scale=1.0,
+    ),
     with_past(3),
     with_past(1),
-    case("Attention", [query, key, value, np.ones((2, 4), bool), None, None, [5, 2]], attended(scores, np.arange(5) < [[[[4]]], [[[2]]]])),
-    case("Attention", [query, key, value], (attended(np.tanh(scores), np.tri(2, 5)), key, value, scores), softcap=1.0, is_causal=1),
-    case("RotaryEmbedding", [query, np.cos(angles), np.sin(angles), [[4, 2]] * 2], np.concatenate([parts(turned), query[..., 2:]], 3), rotary_embedding_dim=2),
+    case(
+        "Attention",
+        [query, key, value, np.ones((2, 4), bool), None, None, [5, 2]],
+        attended(scores, np.arange(5) < [[[[4]]], [[[2]]]]),
+    ),
+    case(
+        "Attention",
+        [query, key, value],
+        (attended(np.tanh(scores), np.tri(2, 5)), key, value, scores),
+        softcap=1.0,
+        is_causal=1,
+    ),
+    case(
+        "RotaryEmbedding",
+        [query, np.cos(angles), np.sin(angles), [[4, 2]] * 2],
+        np.concatenate([parts(turned), query[..., 2:]], 3),
+        rotary_embedding_dim=2,
+    ),
 ]
 
 a, b, b_zeros = integers(np.uint8, 2, 5, 300), integers(np.int8, 300, 70), integers(np.int8, 70)
@@ -366,7 +464,13 @@ QUANTIZATION = [
         saturated(np.rint(product / 8192) + 3, np.int8),
     ),
     case("ConvInteger", [pixels, filters, np.uint8(7), filter_zeros], sums, group=2, **PADS),
-    case("ConvInteger", [pixels, filters[:, :1], np.uint8(7)], conv(np.int32(pixels) - 7, np.int32(filters[:, :1]), [1, 0, 2, 1]), group=4, **PADS),
+    case(
+        "ConvInteger",
+        [pixels, filters[:, :1], np.uint8(7)],
+        conv(np.int32(pixels) - 7, np.int32(filters[:, :1]), [1, 0, 2, 1]),
+        group=4,
+        **PADS,
+    ),
     case(
         "QLinearConv",
         [pixels, 0.5, np.uint8(7), filters, scales, filter_zeros, 1.0, np.uint8(99), whole[:4] * 999],
@@ -383,7 +487,9 @@ SIGNALS = [
     case("DFT", [x[..., None], 6], parts(np.fft.rfft(x, 6)), onesided=1),
     case("DFT", [x[..., :2], None, 0], parts(np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=0)), inverse=1),
     case("DFT", [parts(np.fft.rfft(x))], x[..., None], inverse=1, onesided=1),
-    case("STFT", [signal[..., None], 2, vector], parts(np.fft.rfft(sliding_window_view(signal, 4, 1)[:, ::2] * vector))),
+    case(
+        "STFT", [signal[..., None], 2, vector], parts(np.fft.rfft(sliding_window_view(signal, 4, 1)[:, ::2] * vector))
+    ),
     case("HannWindow", [8], np.hanning(8), periodic=0),
     case("HammingWindow", [8], (25 - 21 * np.cos(turns)) / 46),
     case("BlackmanWindow", [8], np.blackman(9)[:8]),

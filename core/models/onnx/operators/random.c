@@ -24,25 +24,14 @@ static tn_tensor *normal(tn_onnx_call *call) {
   return drawn(call, tn_randn, tn_onnx_real(call, "scale", 1), tn_onnx_real(call, "mean", 0));
 }
 
-static tn_tensor *uniform_like(const tn_tensor *x) {
-  tn_shape shape = tn_shape_of(&x->layout);
-  return tn_rand(tn_sizes(&shape), tn_working_dtype(x->dtype), tn_device(x));
-}
-
 static tn_tensor *bernoulli(tn_onnx_call *call) {
-  tn_tensor *chances = call->inputs[0];
-  return tn_onnx_as(tn_less(uniform_like(chances), chances), tn_onnx_dtype(call, "dtype", chances->dtype));
+  return tn_onnx_as(tn_bernoulli(call->inputs[0]), tn_onnx_dtype(call, "dtype", call->inputs[0]->dtype));
 }
 
-// A sample is the number of classes whose running total of probability is not above a uniform number.
 static tn_tensor *multinomial(tn_onnx_call *call) {
-  tn_tensor *logits = call->inputs[0];
-  TN_TRY_NULL(tn_onnx_check_rank(logits, "input", 2, 2));
-  tn_tensor *totals = tn_cumulative_sum(tn_softmax(tn_onnx_as(logits, TN_F64), 1), 1, false, TN_F64);
-  tn_list shape = TN_LIST(tn_size(logits, 0), tn_onnx_integer(call, "sample_size", 1), 1);
-  tn_tensor *is_passed =
-      tn_less_equal(tn_expand_dims(tn_range(totals, 1, 0, -1), TN_LIST(1)), tn_rand(shape, TN_F64, call->device));
-  return tn_sum(is_passed, TN_LIST(2), false, tn_onnx_dtype(call, "dtype", TN_I32));
+  tn_tensor *chances = tn_softmax(tn_widened(call->inputs[0]), 1);
+  return tn_onnx_as(tn_multinomial(chances, tn_onnx_integer(call, "sample_size", 1), true),
+                    tn_onnx_dtype(call, "dtype", TN_I32));
 }
 
 static tn_tensor *dropout(tn_onnx_call *call) {
@@ -57,7 +46,7 @@ static tn_tensor *dropout(tn_onnx_call *call) {
   if (!(ratio > 0 && ratio < 1)) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the ratio cannot be %g", ratio);
   if (tn_onnx_has(call, "seed")) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "a seed is not supported in training");
   if (!tn_onnx_wants(call, 1)) return tn_dropout(x, ratio, true);
-  call->outputs[1] = tn_greater_equal(uniform_like(x), tn_real_number(ratio));
+  call->outputs[1] = tn_greater_equal(tn_rand_like(x, TN_F32, call->device), tn_real_number(ratio));
   return tn_dropout_mask(x, call->outputs[1], 1 / (1 - ratio));
 }
 
