@@ -2,12 +2,13 @@
 
 #include "backends/cpu/gemm/contraction_method.h"
 #include "backends/cpu/gemm/tiles.h"
+#include "backends/cpu/runtime/primitives.h"
 #include "backends/cpu/runtime/staging.h"
 #include "core/base/arithmetic.h"
 #include "core/base/machine.h"
 
 enum {
-  STREAMED_ROWS = 8,          // of b, read side by side where it is used once
+  STREAMED_ROWS = 16,         // of b, read side by side where it is used once
   STREAMED_BYTES = 16 << 10,  // of c, which stays in L1 meanwhile
   LEAST_KEPT_BYTES = 16 << 10,
   MOST_STEPS = 512,  // of a block of k
@@ -103,6 +104,8 @@ static void choose_method(tn_panel_plan *plan) {
   const bool is_small = tn_is_small(plan->contraction, TN_B);
   plan->reads_b_in_place = streams_b || (is_small && kernels->group == 1 && may_read_b_in_place(plan));
   if (plan->reads_b_in_place) plan->weight = NULL;
+  const int64_t b_bytes = tn_saturating_multiply(plan->batch * plan->n * tn_item_bytes(operands[TN_B].dtype), plan->k);
+  plan->fetches_b = !plan->reads_b_in_place || (!is_small && tn_outgrows_cache(tn_saturating_multiply(b_bytes, 2)));
   plan->row_bytes = kernels->panel_columns * kernels->group * tn_item_bytes(kernels->b);
   const bool moves_b = is_byte(kernels->b) && kernels->b != operands[TN_B].dtype;
   plan->b_offset = !moves_b ? 0 : kernels->b == TN_I8 ? 128 : -128;

@@ -208,8 +208,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int worker) {
   step now, next;
   for (begin_task(&now, plan, begin); now.task < end; now = next) {
     next = step_after(now, plan);
-    const bool fetches =
-        next.task < plan->tasks && !plan->reads_b_in_place;  // a worker's later tasks mostly follow these
+    const bool fetches = next.task < plan->tasks && plan->fetches_b;  // a worker's later tasks mostly follow these
     product.ahead = fetches ? memory_of_b(self, &next) : (tn_runs){0};
     take_step(self, &now, self->scratch + worker * plan->scratch_bytes, &product);
   }
