@@ -76,6 +76,8 @@ struct DLManagedTensor;
 
 #include "abi/api/training.h"
 
+#include "abi/api/scalers.h"
+
 #include "abi/api/modules.h"
 
 #include "abi/api/models.h"

@@ -1,4 +1,5 @@
 // Entry points for a model's state: checkpoints, state dicts and replaced tensors.
+#include "abi/files.h"
 #include "abi/modules.h"
 #include "abi/optimizers.h"
 #include "core/train/checkpoint.h"
@@ -121,6 +122,22 @@ tensor_status tensor_module_load_state(tensor_module_t *module, const char *cons
   tensor_status status =
       use.module ? take_state(&use.lists, "sources", source_names, sources, source_count, &given) : tn_failure();
   return tn_end_module_use(&use, status ?: tn_finish("load_state", tn_load_state(use.state, given, is_strict)));
+}
+
+tensor_file_t *tensor_optimizer_state_dict(const tensor_optimizer_t *optimizer) {
+  tn_optimizer_use self = tn_use_optimizer("optimizer_state_dict", optimizer);
+  tensor_file_t *file = self.optimizer ? tn_hand_out_file(self.lists.operation, tn_state_dict(self.optimizer)) : NULL;
+  return tn_end_optimizer_use(&self, TENSOR_OK), file;
+}
+
+tensor_status tensor_optimizer_load_state_dict(tensor_optimizer_t *optimizer, const char *const *source_names,
+                                               const tensor_t *const *sources, int32_t source_count) {
+  tn_optimizer_use self = tn_use_optimizer("optimizer_load_state_dict", optimizer);
+  tn_state given = {0};
+  if (self.optimizer && take_state(&self.lists, "sources", source_names, sources, source_count, &given) != TENSOR_OK) {
+    return tn_end_optimizer_use(&self, TENSOR_OK), tn_failure();
+  }
+  return TN_FINISH(self, tn_load_state_dict(self.optimizer, given));
 }
 
 tensor_status tensor_mark_replaced(tensor_t *t) {

@@ -1,4 +1,6 @@
 // Entry points for files of tensors and their metadata.
+#include "abi/files.h"
+
 #include <inttypes.h>
 
 #include "abi/objects.h"
@@ -36,7 +38,11 @@ static bool is_within(const char *operation, int64_t index, int64_t count, const
                   what);
 }
 
-tensor_file_t *tensor_file_new(void) { return tn_hand_out_object("file_new", tn_file_new(), release_file); }
+tensor_file_t *tn_hand_out_file(const char *operation, tn_file *file) {
+  return tn_hand_out_object(operation, file, release_file);
+}
+
+tensor_file_t *tensor_file_new(void) { return tn_hand_out_file("file_new", tn_file_new()); }
 
 static tensor_status take_names(tn_dictionary *wanted, const char *const *names, int32_t count) {
   if (count < 0 && count != TENSOR_ALL_NAMES) return tn_fail(TENSOR_ERROR_ARGUMENT, "there cannot be %d names", count);

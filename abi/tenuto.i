@@ -94,6 +94,9 @@
 // A real number for which -1 is a failure.
 %apply double tensor_optimizer_get { double tensor_init_calculate_gain };
 
+// It may be absent.
+%apply const tensor_t *grad { const tensor_t *kept };
+
 %apply const char *path { const char *source, const char *file };
 // Text of any characters, NULs too.
 %apply (const char *TEXT, size_t LENGTH) { (const char *utf8, size_t utf8_bytes) };
@@ -106,6 +109,7 @@ GIVES_SEVERAL(tensor_tokenizer_encode_batch, INFINITY)
 
 // These return `(tensor_t **results, int64_t capacity)` as a list.
 GIVES_LIST(tensor_module_tensors, 0)
+GIVES_LIST(tensor_optimizer_parameters, 0)
 GIVES_LIST(tensor_batches_at, INFINITY)
 GIVES_LIST(tensor_model_run, INFINITY)
 GIVES_LIST(tensor_model_call, INFINITY)
@@ -116,6 +120,11 @@ GIVES_LIST(tape_hessian, INFINITY)
 TAKES_LONG(tensor_checkpoint_save)
 TAKES_LONG(tensor_checkpoint_load)
 TAKES_LONG(tape_jvp)
+TAKES_LONG(tensor_lbfgs_continue)
+TAKES_LONG(tensor_optimizer_load_state_dict)
+TAKES_LONG(tensor_scaler_step)
+TAKES_LONG(tensor_scaler_unscale)
+TAKES_AS_LONG_AS_ITS_OPERANDS(tensor_scaler_scale)
 TAKES_LONG(tensor_load_state)
 TAKES_LONG(tensor_profile_save_trace)
 TAKES_LONG(tensor_module_to)

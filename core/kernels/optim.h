@@ -5,14 +5,15 @@
 // settings. Its inputs are the gradient and the group's settings. Those are a float64 vector on the CPU, whatever the
 // parameter's device, so a graph reads them in each run. Its outputs are the slots below, dense and with one set of
 // strides, and then the int64 count of the parameter's steps. Every backend has it, for every real dtype, where the
-// gradient has those strides too. It changes nothing while its device has a position out of range to report.
+// gradient has those strides too. It changes nothing while its device has a position out of range to report, or if it
+// has a third input, one bool for the batch, that is true.
 //
 // TN_FUSED_POWER_SUM adds the sum of |x / unit| to a power to a float64 scalar, which is one for the whole batch. For
 // an infinite power it keeps the largest instead. The inputs are the real x and the float64 scalar unit, which is 1 if
 // it is absent and likewise one for the batch, and the settings are the power, a double.
 //
 // TN_FUSED_CLIP multiplies its real output by its input, one scalar for the batch. With no input it clamps the output
-// to plus and minus its settings, a double.
+// to plus and minus its settings, a double. With neither, it writes zeros.
 #ifndef TENUTO_CORE_KERNELS_OPTIM_H
 #define TENUTO_CORE_KERNELS_OPTIM_H
 

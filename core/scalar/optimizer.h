@@ -2,7 +2,8 @@
 #ifndef TENUTO_CORE_SCALAR_OPTIMIZER_H
 #define TENUTO_CORE_SCALAR_OPTIMIZER_H
 
-typedef enum { TN_SGD, TN_ADAM, TN_ADAMW, TN_RMSPROP, TN_OPTIMIZER_KIND_COUNT } tn_optimizer_kind;
+// The last two have no such step.
+typedef enum { TN_SGD, TN_ADAM, TN_ADAMW, TN_RMSPROP, TN_LBFGS, TN_CUSTOM, TN_OPTIMIZER_KIND_COUNT } tn_optimizer_kind;
 
 // PyTorch's, of every kind. Checkpoints hold them in this order.
 typedef enum {

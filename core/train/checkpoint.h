@@ -5,6 +5,7 @@
 #include "core/files/file.h"
 #include "core/train/module.h"
 #include "core/train/optimizer.h"
+#include "core/train/state.h"
 
 typedef struct {
   const char *const *names;
@@ -20,7 +21,14 @@ typedef struct {
 tensor_status tn_checkpoint_save(const char *path, const tn_checkpoint *run);
 tensor_status tn_checkpoint_load(const char *path, const tn_checkpoint *run);
 
+// An optimizer's part of that alone, as copies. The first returns NULL with the error set.
+tn_file *tn_state_dict(tn_optimizer *optimizer);
+tensor_status tn_load_state_dict(tn_optimizer *optimizer, tn_state state);
+
 // ---- The format ----
+
+// In place of an optimizer's number. A state dict's names have no prefix, and its slots have PyTorch's.
+enum { TN_STATE_DICT = -1 };
 
 #define TN_CHECKPOINT_KEY "tenuto_checkpoint"
 #define TN_CHECKPOINT_VERSION "2"
@@ -37,6 +45,8 @@ typedef struct {
 tensor_status tn_name_counter(tn_entry_name *name, const char *counter);
 tn_entry_name tn_name_in_optimizer(int32_t optimizer, const char *part);
 tn_entry_name tn_name_of_part(int32_t optimizer, size_t number, const char *part);
+tn_entry_name tn_name_of_slot(int32_t optimizer, size_t number, tn_optimizer_kind kind, tn_slot_id slot);
+tn_entry_name tn_name_of_state(int32_t optimizer, int64_t owner, bool is_number, const char *name);
 
 extern const char *const tn_slot_names[TN_SLOT_COUNT];
 

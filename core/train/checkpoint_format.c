@@ -20,14 +20,26 @@ tensor_status tn_name_counter(tn_entry_name *name, const char *counter) {
 
 tn_entry_name tn_name_in_optimizer(int32_t optimizer, const char *part) {
   tn_entry_name name;
-  (void)snprintf(name.text, sizeof name.text, TN_RESERVED "optimizer.%d.%s", optimizer, part);
+  if (optimizer == TN_STATE_DICT) return (void)snprintf(name.text, sizeof name.text, "%s", part), name;
+  (void)snprintf(name.text, sizeof name.text, TN_RESERVED "optimizer.%d.%.200s", optimizer, part);
   return name;
 }
 
 tn_entry_name tn_name_of_part(int32_t optimizer, size_t number, const char *part) {
   tn_entry_name name;
-  (void)snprintf(name.text, sizeof name.text, TN_RESERVED "optimizer.%d.%zu.%s", optimizer, number, part);
-  return name;
+  (void)snprintf(name.text, sizeof name.text, "%zu.%.160s", number, part);
+  return tn_name_in_optimizer(optimizer, name.text);
+}
+
+tn_entry_name tn_name_of_slot(int32_t optimizer, size_t number, tn_optimizer_kind kind, tn_slot_id slot) {
+  const char *public = optimizer == TN_STATE_DICT ? tn_public_slot_name(kind, slot) : NULL;
+  return tn_name_of_part(optimizer, number, public ?: tn_slot_names[slot]);
+}
+
+tn_entry_name tn_name_of_state(int32_t optimizer, int64_t owner, bool is_number, const char *name) {
+  tn_entry_name part;
+  (void)snprintf(part.text, sizeof part.text, "%s.%s", is_number ? "number" : "state", name);
+  return owner < 0 ? tn_name_in_optimizer(optimizer, part.text) : tn_name_of_part(optimizer, (size_t)owner, part.text);
 }
 
 const char *const tn_slot_names[] = {[TN_SLOT_VELOCITY] = "velocity",

@@ -150,16 +150,22 @@ static tn_tensor *norm_of(tn_tensors grads, double power, tn_dtype dtype) {
   return unit ? tn_multiply(unit, measured(grads, (measure){power, true, unit})) : NULL;
 }
 
-static tensor_status scale_down(const gradients *self, tn_tensor *norm, double max_norm, tn_dtype dtype) {
-  tn_tensor *ratio = tn_divide(tn_real_number(max_norm), tn_add(norm, tn_real_number(1e-6)));
-  tn_tensor *factor = tn_converted(tn_clamp_max(ratio, tn_integer(1)), dtype, TENSOR_CPU);
+static tn_dtype widest_of(tn_tensors grads) {
+  for (int32_t i = 0; i < grads.length; i++) {
+    if (grads.items[i]->dtype == TN_F64) return TN_F64;
+  }
+  return TN_F32;
+}
+
+static tensor_status scale_by(const gradients *self, tn_tensor *factor) {
+  factor = tn_converted(factor, widest_of(self->locks.written), TENSOR_CPU);
   if (!factor) return tn_failure();
   double known = 0;
   if (tn_device(factor) == TENSOR_CPU && !tn_is_deferred(factor)) TN_TRY(tn_value_of(factor, TN_F64, &known));
   if (known == 1) return TENSOR_OK;
   const tn_tensors grads = self->locks.written;
   const tn_fused_call fused = {TN_FUSED_CLIP, true, .inputs = {factor}};
-  if (can_clip_at_once(&fused, self)) return run_on_all(&fused, grads);
+  if (can_clip_at_once(&fused, self) && tn_device(factor) == tn_device(*grads.items)) return run_on_all(&fused, grads);
   for (tn_tensor *const *grad = grads.items; grad < grads.items + grads.length; grad++) {
     TN_TRY(tn_multiply_into(*grad, *grad, tn_to_device(factor, tn_device(*grad))));
   }
@@ -172,10 +178,10 @@ tn_tensor *tn_clip_grad_norm(tn_tensors leaves, double max_norm, double norm_typ
   gradients self;
   if (take_gradients(&self, leaves) != TENSOR_OK) return NULL;
   tn_tensors grads = self.locks.written;
-  tn_dtype dtype = TN_F32;
-  for (int32_t i = 0; i < grads.length; i++) dtype = grads.items[i]->dtype == TN_F64 ? TN_F64 : dtype;
+  const tn_dtype dtype = widest_of(grads);
   tn_tensor *exact = norm_of(grads, norm_type, dtype), *norm = tn_converted(exact, dtype, TENSOR_CPU);
-  if (!norm || scale_down(&self, exact, max_norm, dtype) != TENSOR_OK) norm = NULL;
+  tn_tensor *ratio = tn_divide(tn_real_number(max_norm), tn_add(exact, tn_real_number(1e-6)));
+  if (!norm || scale_by(&self, tn_clamp_max(ratio, tn_integer(1))) != TENSOR_OK) norm = NULL;
   return_gradients(&self);
   return norm;
 }
@@ -198,5 +204,60 @@ tensor_status tn_clip_grad_value(tn_tensors leaves, double bound) {
   TN_TRY(take_gradients(&self, leaves));
   tensor_status status = clamp(&self, bound);
   return_gradients(&self);
+  return status;
+}
+
+// ---- For a scaler, and for the next step ----
+
+// A plain sum is the CPU's quickest look at every element, and each gradient is still in the cache for it.
+static tn_tensor *scaled_and_summed(tn_tensors grads, tn_tensor *factor) {
+  tn_tensor *total = tn_zeros((tn_list){0}, TN_F64, TENSOR_CPU);
+  for (tn_tensor *const *grad = grads.items; total && grad < grads.items + grads.length; grad++) {
+    if (tn_multiply_into(*grad, *grad, tn_to_device(factor, tn_device(*grad))) != TENSOR_OK) return NULL;
+    total =
+        tn_add(total, tn_to_device(tn_sum(*grad, TN_ALL_AXES, false, tn_working_dtype((*grad)->dtype)), TENSOR_CPU));
+  }
+  return total;
+}
+
+tn_tensor *tn_unscale_grads(tn_tensors leaves, tn_tensor *factor) {
+  gradients self;
+  if (take_gradients(&self, leaves) != TENSOR_OK) return NULL;
+  const tn_tensors grads = self.locks.written;
+  tn_tensor *witness = tn_device(factor) == TENSOR_CPU        ? scaled_and_summed(grads, factor)
+                       : scale_by(&self, factor) == TENSOR_OK ? norm_of(grads, INFINITY, TN_F32)
+                                                              : NULL;
+  return_gradients(&self);
+  return witness;
+}
+
+// Lists the leaves that have gradients, and a new tensor like each.
+static tensor_status list_new_grads(tn_tensors leaves, tn_vector *owners, tn_vector *grads) {
+  for (int32_t i = 0; i < leaves.length; i++) {
+    tn_tensor *grad;
+    TN_TRY(tn_temporary_grad(leaves.items[i], &grad));
+    if (!grad || !grad->layout.count) continue;
+    TN_TRY(tn_give(owners, leaves.items[i]));
+    TN_TRY(tn_give(grads, tn_empty_like(grad, TN_NO_DTYPE, TENSOR_SAME_DEVICE)));
+  }
+  return TENSOR_OK;
+}
+
+static tensor_status fill_with_zeros(tn_tensors grads) {
+  const tn_fused_call fused = {TN_FUSED_CLIP, .updates = true};
+  if (suits_all(&fused, grads)) return run_on_all(&fused, grads);
+  for (int32_t i = 0; i < grads.length; i++) TN_TRY(tn_fill_with(grads.items[i], 0));
+  return TENSOR_OK;
+}
+
+tensor_status tn_set_grads_to_zeros(tn_tensors leaves) {
+  tn_vector owners = {0}, grads = {0};
+  tensor_status status =
+      list_new_grads(leaves, &owners, &grads) ?: fill_with_zeros((tn_tensors){grads.items, (int32_t)grads.count});
+  for (size_t i = 0; i < grads.count && status == TENSOR_OK; i++) {
+    status = tn_set_grad(((tn_tensor **)owners.items)[i], ((tn_tensor **)grads.items)[i]);
+  }
+  tn_vector_free(&owners, sizeof(tn_tensor *));
+  tn_vector_free(&grads, sizeof(tn_tensor *));
   return status;
 }

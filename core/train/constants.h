@@ -1,4 +1,5 @@
-// The constants of modules that the core shares with its callers. The public header holds a copy, under the same guard.
+// The constants of modules and optimizers that the core shares with its callers. The public header holds a copy, under
+// the same guard.
 #ifndef TENUTO_MODULE_CONSTANTS
 #define TENUTO_MODULE_CONSTANTS
 
@@ -11,5 +12,8 @@ enum {
   TENSOR_EVERY_KEY = 16, /* list a shared part under each of its keys, and not only the first */
   TENSOR_STATE = 19      /* what a state dict holds: parameters and buffers, under every key */
 };
+
+/** In place of the number of one of an optimizer's parameters, for state that belongs to them all. */
+enum { TENSOR_ALL_PARAMETERS = -2 };
 
 #endif

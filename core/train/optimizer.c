@@ -5,10 +5,12 @@
 
 #include "core/dispatch/operands.h"
 #include "core/dispatch/program.h"
+#include "core/graph/trace.h"
 #include "core/tape/leaf.h"
+#include "core/train/lbfgs.h"
 
-const char *const tn_optimizer_names[] = {
-    [TN_SGD] = "sgd", [TN_ADAM] = "adam", [TN_ADAMW] = "adamw", [TN_RMSPROP] = "rmsprop"};
+const char *const tn_optimizer_names[] = {[TN_SGD] = "sgd",         [TN_ADAM] = "adam",   [TN_ADAMW] = "adamw",
+                                          [TN_RMSPROP] = "rmsprop", [TN_LBFGS] = "lbfgs", [TN_CUSTOM] = "custom"};
 
 tn_optimizer *tn_optimizer_new(const char *kind) {
   for (tn_optimizer_kind each = 0; each < TN_OPTIMIZER_KIND_COUNT; each++) {
@@ -19,7 +21,8 @@ tn_optimizer *tn_optimizer_new(const char *kind) {
     tn_start_settings(self);
     return self;
   }
-  return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the kind is \"%.40s\", not one of sgd, adam, adamw, rmsprop", kind);
+  return tn_fail_null(TENSOR_ERROR_ARGUMENT,
+                      "the kind is \"%.40s\", not one of sgd, adam, adamw, rmsprop, lbfgs, custom", kind);
 }
 
 static void keep_parameters(tn_optimizer *self, size_t count) {
@@ -27,13 +30,20 @@ static void keep_parameters(tn_optimizer *self, size_t count) {
     tn_parameter *last = tn_parameter_at(self, --self->parameters.count);
     for (int slot = 0; slot < TN_SLOT_COUNT; slot++) tn_release(last->slots[slot]);
     tn_release(last->steps);
+    tn_free_named_state(last->named);
   }
 }
 
 void tn_optimizer_free(tn_optimizer *self) {
   keep_parameters(self, 0);
   for (size_t group = 0; group < self->groups.count; group++) tn_release(tn_group_at(self, group));
-  for (size_t i = 0; i < self->schedules.count; i++) tn_release(tn_schedule_at(self, i)->factors);
+  for (size_t i = 0; i < self->schedules.count; i++) {
+    tn_release(tn_schedule_at(self, i)->memory);
+    tn_release(tn_schedule_at(self, i)->floors);
+  }
+  tn_free_named_state(self->named);
+  tn_free_scaling(&self->scaling);
+  tn_lbfgs_step_free(self->lbfgs_step);
   tn_vector_free(&self->parameters, sizeof(tn_parameter));
   tn_vector_free(&self->groups, sizeof(tn_tensor *));
   tn_vector_free(&self->schedules, sizeof(tn_rate_schedule));
@@ -70,9 +80,10 @@ static tensor_status add_group(tn_optimizer *self, tn_tensors tensors) {
                                 .group = (int32_t)self->groups.count,
                                 .replacements = tn_replacements(tensors.items[i])};
   }
-  tn_tensor *settings = tn_empty(TN_LIST(TN_SETTING_COUNT), TN_F64, TENSOR_CPU);
+  tn_tensor *settings = tn_empty(TN_LIST(tn_setting_count(self)), TN_F64, TENSOR_CPU);
   TN_TRY(tn_give(&self->groups, settings));
-  double *values = memcpy(tn_data(tn_retain(settings)), self->defaults, sizeof self->defaults);
+  double *values =
+      memcpy(tn_data(tn_retain(settings)), self->defaults, (size_t)tn_setting_count(self) * sizeof(double));
   values[TN_LR] = tn_scheduled_rate(self, self->groups.count - 1, values[TN_INITIAL_LR]);
   return TENSOR_OK;
 }
@@ -81,10 +92,58 @@ tensor_status tn_add_group(tn_optimizer *self, tn_tensors parameters) {
   if (self->is_in_a_graph) {
     return tn_fail(TENSOR_ERROR_GRAPH, "a graph holds this optimizer's step, which would leave out a new group");
   }
+  if (self->kind == TN_LBFGS && self->groups.count) return tn_fail(TENSOR_ERROR_ARGUMENT, "lbfgs takes only one group");
   size_t count = self->parameters.count;
   tensor_status status = add_group(self, parameters);
   if (status != TENSOR_OK) keep_parameters(self, count);
   return status;
+}
+
+tensor_status tn_check_group(const tn_optimizer *self, int32_t group) {
+  if (group == TENSOR_ALL_GROUPS || (group >= 0 && (size_t)group < self->groups.count)) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_INDEX, "group %d is out of range for %zu groups", group, self->groups.count);
+}
+
+tensor_status tn_list_parameters(const tn_optimizer *self, int32_t group, tn_vector *tensors) {
+  TN_TRY(tn_check_group(self, group));
+  tn_tracer *trace = tn_trace_now();
+  for (size_t i = 0; i < self->parameters.count; i++) {
+    if (group >= 0 && tn_parameter_at(self, i)->group != group) continue;
+    tn_tensor *tensor = tn_parameter_at(self, i)->slots[TN_SLOT_PARAMETER];
+    TN_TRY(tn_give(tensors, trace ? tn_stand_in_for(trace, tensor) : tensor));
+  }
+  return TENSOR_OK;
+}
+
+tensor_status tn_check_not_replaced(const tn_optimizer *self, size_t index) {
+  const tn_parameter *parameter = tn_parameter_at(self, index);
+  if (tn_replacements(parameter->slots[TN_SLOT_PARAMETER]) == parameter->replacements) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_ARGUMENT, "a module's to() replaced parameter %zu; make the optimizer after it", index);
+}
+
+// ---- Numbers ----
+
+tn_tensor *tn_as_numbers(tn_tensor *given, const char *what, int64_t count) {
+  if (!given) return NULL;
+  if (tn_is_complex(given->dtype)) return tn_fail_null(TENSOR_ERROR_DTYPE, "%s is complex", what);
+  if (count ? given->layout.count != count : !given->layout.count) {
+    return tn_fail_null(TENSOR_ERROR_SHAPE, "%s %s has %lld numbers, not %lld", what, tn_describe(given).text,
+                        (long long)given->layout.count, (long long)(count ?: 1));
+  }
+  tn_tensor *numbers = tn_empty(TN_LIST(given->layout.count), TN_F64, TENSOR_CPU);
+  given = given->is_number ? given : tn_flattened(tn_temporary(tn_tensor_detach(given)));
+  return numbers && tn_copy_into(numbers, given) == TENSOR_OK ? numbers : NULL;
+}
+
+tensor_status tn_single_number(tn_tensor *given, const char *what, double *value) {
+  const tn_tensor *numbers = tn_as_numbers(given, what, 1);
+  if (numbers) *value = *(const double *)tn_data(numbers);
+  return numbers ? TENSOR_OK : tn_failure();
+}
+
+tn_tensor *tn_as_runtime_scalar(tn_tensor *tensor) {
+  if (tensor) tensor->is_number = tensor->storage->memory.read_only = true;
+  return tensor;
 }
 
 // ---- State ----

@@ -4,6 +4,7 @@
 #include "core/table/table.h"
 #include "core/tape/leaf.h"
 #include "core/tape/locks.h"
+#include "core/train/clipping.h"
 #include "core/train/optimizer.h"
 
 // Each list has an item for each parameter that has a gradient.
@@ -12,6 +13,7 @@ typedef struct {
   tn_fused_call *updates;
   tn_parameter **parameters;
   tn_tensor **tensors, **grads;
+  tn_tensor *skips;  // or NULL
   int32_t count;
 } step;
 
@@ -25,9 +27,7 @@ static tn_tensor *tensor_of(const tn_parameter *parameter) {
 static tensor_status list_parameters(step *self) {
   for (size_t i = 0; i < self->optimizer->parameters.count; i++) {
     tn_parameter *parameter = tn_parameter_at(self->optimizer, i);
-    if (tn_replacements(parameter->slots[TN_SLOT_PARAMETER]) != parameter->replacements) {
-      return tn_fail(TENSOR_ERROR_ARGUMENT, "a module's to() replaced parameter %zu; make the optimizer after it", i);
-    }
+    TN_TRY(tn_check_not_replaced(self->optimizer, i));
     tn_tensor *tensor = tensor_of(parameter), *grad;
     if (!tensor) return tn_failure();
     TN_TRY(tn_temporary_grad(tensor, &grad));
@@ -56,7 +56,7 @@ static tn_tensor *laid_out_like(tn_tensor *grad, const tn_tensor *parameter) {
   return copy && tn_copy_into(copy, grad) == TENSOR_OK ? copy : NULL;
 }
 
-static tensor_status prepare(const step *self, int32_t index) {
+static tensor_status prepare(step *self, int32_t index) {
   const tn_optimizer *optimizer = self->optimizer;
   tn_parameter *parameter = self->parameters[index];
   tn_tensor *tensor = self->tensors[index], *grad = self->grads[index];
@@ -65,10 +65,13 @@ static tensor_status prepare(const step *self, int32_t index) {
   TN_TRY(tn_make_steps(parameter));
   const tn_tensor *updated = tn_is_dense(tensor) ? tensor : tn_copy(tensor);
   if (!updated) return tn_failure();
+  if (self->skips && tn_device(self->skips) != tn_device(tensor)) {
+    if (!(self->skips = tn_to_device(self->skips, tn_device(tensor)))) return tn_failure();
+  }
   tn_fused_call *update = &self->updates[index];
   *update = (tn_fused_call){TN_FUSED_UPDATE,
                             true,
-                            {grad, settings},
+                            {grad, settings, self->skips},
                             {updated, [TN_STEPS_OUTPUT] = parameter->steps},
                             .settings = &optimizer->kind,
                             sizeof optimizer->kind};
@@ -81,7 +84,7 @@ static tensor_status prepare(const step *self, int32_t index) {
   return update->inputs[0] ? TENSOR_OK : tn_failure();
 }
 
-static tensor_status run_locked(const step *self) {
+static tensor_status run_locked(step *self) {
   for (int32_t i = 0; i < self->count; i++) TN_TRY(prepare(self, i));
   if (tn_deferral_now()) self->optimizer->is_in_a_graph = true;
   for (int32_t i = 0; i < self->count; i++) tn_count_write(self->tensors[i]->storage);
@@ -103,22 +106,34 @@ static tensor_status run(step *self) {
   return status;
 }
 
-tensor_status tn_optimizer_step(tn_optimizer *self) {
+tensor_status tn_check_has_step(const tn_optimizer *self) {
+  if (tn_has_fused_step(self->kind)) return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_ARGUMENT, self->kind == TN_LBFGS
+                                            ? "a step of lbfgs needs a closure that gives the loss"
+                                            : "the library has no step for an optimizer of your own");
+}
+
+tensor_status tn_optimizer_step(tn_optimizer *self, tn_tensor *skips) {
+  TN_TRY(tn_check_has_step(self));
   size_t count = self->parameters.count, bytes = count * (sizeof(tn_fused_call) + 3 * sizeof(void *));
   if (count == 0) return TENSOR_OK;
   tn_fused_call *updates = tn_allocate(bytes);
   if (!updates) return TENSOR_ERROR_MEMORY;
   tn_parameter **parameters = (tn_parameter **)(updates + count);
   tn_tensor **tensors = (tn_tensor **)(parameters + count);
-  tensor_status status = run(&(step){self, updates, parameters, tensors, tensors + count, 0});
+  tensor_status status = run(&(step){self, updates, parameters, tensors, tensors + count, skips, 0});
   tn_free(updates, bytes);
   return status;
 }
 
-tensor_status tn_optimizer_zero_grad(tn_optimizer *self) {
-  for (size_t i = 0; i < self->parameters.count; i++) {
-    tn_tensor *tensor = tensor_of(tn_parameter_at(self, i));
-    TN_TRY(tensor ? tn_set_grad(tensor, NULL) : tn_failure());
+tensor_status tn_optimizer_zero_grad(tn_optimizer *self, bool sets_to_none) {
+  tn_vector listed = {0};
+  tensor_status status = tn_list_parameters(self, TENSOR_ALL_GROUPS, &listed) ?: tn_forget_unscaling(&self->scaling);
+  const tn_tensors leaves = {listed.items, (int32_t)listed.count};
+  if (status == TENSOR_OK && !sets_to_none) status = tn_set_grads_to_zeros(leaves);
+  for (int32_t i = 0; sets_to_none && i < leaves.length && status == TENSOR_OK; i++) {
+    status = tn_set_grad(leaves.items[i], NULL);
   }
-  return TENSOR_OK;
+  tn_vector_free(&listed, sizeof(tn_tensor *));
+  return status;
 }

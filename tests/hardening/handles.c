@@ -89,12 +89,15 @@ static tensor_function_t *new_function(void) {
 }
 
 static tensor_optimizer_t *new_optimizer(void) {
-  tensor_optimizer_t *optimizer = tensor_optimizer_create(ONE_OF(const char *, "sgd", "adam", "adamw", "rmsprop"));
+  tensor_optimizer_t *optimizer =
+      tensor_optimizer_create(ONE_OF(const char *, "sgd", "adam", "adamw", "rmsprop", "lbfgs", "custom"));
   tensor_t *parameter = new_tensor(), *grad = tensor_ones_like(parameter, TENSOR_DEFAULT_DTYPE, TENSOR_CPU);
   tensor_set_grad(parameter, grad);
   tensor_optimizer_add_group(optimizer, (const tensor_t *[]){parameter}, 1);
   tensor_schedule_cosine(optimizer, 3, 0);
-  if (choose(2)) tensor_schedule_custom(optimizer);
+  tensor_t *zero = tensor_scalar_f64(0);
+  choose(2) ? tensor_schedule_custom(optimizer) : tensor_schedule_plateau(optimizer, NULL, 0.5, 0, 0, NULL, 0, zero, 0);
+  tensor_release(zero);
   keep_handle(TENSORS, grad);
   keep_handle(TENSORS, parameter);
   return optimizer;
@@ -148,7 +151,7 @@ static void *new_handle(handle_kind kind) {
     case GRAPHS: return new_graph();
     case FUNCTIONS: return new_function();
     case OPTIMIZERS: return new_optimizer();
-    case SCALERS:
+    case SCALERS: return tensor_scaler_create(4, 2, 0.5, 2);
     case GENERATORS: return tensor_generator_create();
     case MODULES: return new_module();
     case BATCHES: return new_batches();

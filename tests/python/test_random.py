@@ -142,6 +142,20 @@ def test_the_distributions(dtype):
     assert (pairs == [2, 0]).all(1).mean() == pytest.approx(1 / 4 * 2 / 3, abs=0.012)
 
 
+@pytest.mark.parametrize("high", [1, 7, 2**20 - 1, 2**20 + 1])
+def test_many_whole_numbers_are_those_of_several_small_draws(high):
+    generator = seeded(1)
+    several = tn.cat([tn.randint(-3, high - 3, (200,), generator=generator) for _ in range(20)])
+    assert tn.randint(-3, high - 3, (4000,), generator=seeded(1)).tolist() == several.tolist()
+
+
+@pytest.mark.parametrize("categories", [1, 2, 7, 64])
+def test_a_few_weights_draw_as_in_a_graph(categories):
+    weights = tn.rand(3, categories) ** 9 * (tn.arange(categories) % 3 == 0)
+    compiled = tn.compile(lambda: weights.multinomial(500, True, generator=seeded(1)))
+    assert weights.multinomial(500, True, generator=seeded(1)).tolist() == compiled().tolist()
+
+
 def test_extreme_weights():
     for scale in (1e-320, 1e308):
         weights = tn.tensor([scale, 0, scale], dtype=tn.float64)

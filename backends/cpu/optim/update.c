@@ -92,6 +92,7 @@ static void update_whole(void *context, int64_t begin, int64_t end, int worker) 
 
 // Threads take whole parameters, but for those so large that one thread would hold up the rest.
 static tensor_status run(const tn_fused_call *calls) {
+  if (calls->inputs[2] && *tn_data(calls->inputs[2])) return TENSOR_OK;
   const tn_fused_call *end = calls + calls->more + 1;
   int64_t total = 0, shared = 0;
   for (const tn_fused_call *call = calls; call < end; call++) total += count_of(call);

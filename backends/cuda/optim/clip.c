@@ -8,7 +8,7 @@
 #include "core/kernels/optim.h"
 
 enum { CHUNK_BYTES = 4 * 16 * TN_BLOCK_THREADS, MOST_THREADS = 1024 };
-typedef enum __attribute__((packed)) { SUMS, TOTALS, SCALES, CLAMPS } action;
+typedef enum __attribute__((packed)) { SUMS, TOTALS, SCALES, CLAMPS, ZEROS } action;
 
 extern const char tn_clip_source[];
 
@@ -19,7 +19,7 @@ typedef struct {
 } description;
 
 static void write_source(const void *described, tn_string *source) {
-  static const char *const actions[] = {"SUMS", "TOTALS", "SCALES", "CLAMPS"};
+  static const char *const actions[] = {"SUMS", "TOTALS", "SCALES", "CLAMPS", "ZEROS"};
   const description *self = described;
   tn_print_prelude(source, true);
   if (self->action <= TOTALS) tn_print(source, "#define POWER %d\n#define HAS_UNIT %d\n", self->power, self->has_unit);
@@ -80,7 +80,7 @@ static tensor_status run_list(tn_gpu *gpu, const tn_call_list *list) {
   }
   description kernel = {.action = SUMS, .dtype = dtype, .capacity = (uint16_t)argument.capacity};
   if (first->id == TN_FUSED_POWER_SUM) return sum_powers(gpu, kernel, &argument, start, first->outputs[0]);
-  kernel.action = start->scalar ? SCALES : CLAMPS;
+  kernel.action = start->scalar ? SCALES : first->settings_bytes ? CLAMPS : ZEROS;
   return tn_launch_list(gpu, (tn_kernel){write_source, &kernel, sizeof kernel}, &argument);
 }
 

@@ -1,7 +1,7 @@
 // Measures or clips many gradients. The plug-in has defined ELEMENT, CAPACITY, and one of these:
 //   SUMS, to give each block's sum of powers, with HAS_UNIT and POWER: 1, 2, -1 for infinity, or 0 for any other
 //   TOTALS, with POWER, to add those to the total
-//   SCALES or CLAMPS
+//   SCALES, CLAMPS or ZEROS
 #include "backends/cuda/optim/lists.cuh"
 #include "backends/cuda/runtime/all_reduce.cuh"
 #include "backends/cuda/runtime/floats.cuh"
@@ -99,6 +99,8 @@ struct Clipper {
   TN_SCALAR void take(Element *address, Floats<Element, N> pack) const {
 #ifdef SCALES
     store<N>(address, [&](int i) { return pack[i] * by; });
+#elif defined(ZEROS)
+    store<N>(address, [&](int) { return (Working)0; });
 #else
     store<N>(address, [&](int i) { return pack[i] > by ? by : pack[i] < -by ? -by : pack[i]; });
 #endif

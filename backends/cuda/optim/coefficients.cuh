@@ -7,6 +7,7 @@
 struct Arguments {
   const Fault *fault;
   Plan *plans;
+  const uint8_t *has_overflowed;  // or null
   struct {
     int64_t *steps, group;
   } parameters[CAPACITY];
@@ -18,7 +19,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
   __shared__ bool is_skipped;  // read once, since the host may clear the fault meanwhile
   const auto own = arguments.parameters[threadIdx.x];
   const int64_t taken = *own.steps;
-  const bool is_raised = threadIdx.x == 0 && arguments.fault->is_raised();
+  const bool is_raised =
+      threadIdx.x == 0 && (arguments.fault->is_raised() || (arguments.has_overflowed && *arguments.has_overflowed));
   double by[TN_COEFFICIENT_COUNT];
   Plan plan;
   plan.new_steps = tn_find_coefficients((tn_optimizer_kind)KIND, arguments.settings[own.group], taken, by);

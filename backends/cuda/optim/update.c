@@ -40,10 +40,11 @@ static void write_coefficients(const void *described, tn_string *source) {
 static tensor_status plan(tn_gpu *gpu, const tn_call_list *list, description kernel, char *plans) {
   const struct tn_fault *fault = tn_fault_to_read(gpu);
   if (!fault) return tn_failure();
-  int64_t words[2 + TN_LONG_LIST * (2 + TN_SETTING_COUNT)];
+  int64_t words[3 + TN_LONG_LIST * (2 + TN_SETTING_COUNT)];
   words[0] = (intptr_t)fault;
   words[1] = (intptr_t)plans;
-  int64_t (*parameters)[2] = (void *)(words + 2);
+  words[2] = list->calls[0]->inputs[2] ? (intptr_t)tn_data(list->calls[0]->inputs[2]) : 0;
+  int64_t (*parameters)[2] = (void *)(words + 3);
   int64_t (*settings)[TN_SETTING_COUNT] = (void *)(parameters + kernel.capacity);
   int groups = 0;
   const char *latest = NULL;

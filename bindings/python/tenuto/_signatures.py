@@ -144,8 +144,19 @@ def randint(
     return new.requires_grad_() if requires_grad else new
 
 
-def randint_like(x: Tensor, *bounds: int, dtype: DTypeLike = None, device: str | None = None, **options: Any) -> Tensor:
-    """As randint, with the shape of x and by default its dtype and device. The bounds are high, or low and high."""
-    return randint(
-        *bounds, shape=x.shape, dtype=x.dtype if dtype is None else dtype, device=device or x.device, **options
-    )
+def randint_like(
+    x: Tensor,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    dtype: DTypeLike = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+    generator: Generator | None = None,
+) -> Tensor:
+    """As randint, with the shape of x and by default its dtype and device. One bound alone is high."""
+    if high is None:
+        low, high = 0, low
+    draw = native.tensor_randint_like if generator is None else drawing(generator, native.tensor_randint_like)
+    new: Tensor = draw(x, low or 0, high, dtype, native.SAME_DEVICE if device is None else device)
+    return new.requires_grad_() if requires_grad else new

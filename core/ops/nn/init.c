@@ -69,7 +69,7 @@ INITIALIZER(trunc_normal) {
 // ---- By the shape of a weight ----
 
 static tensor_status check_weight(const tn_tensor *tensor, double gain) {
-  if (tensor->layout.rank >= 2) return tn_check_spread("gain", gain);
+  if (tensor->layout.rank >= 2) return tn_check_magnitude("gain", gain);
   return tn_fail(TENSOR_ERROR_SHAPE, "a weight has two axes or more, unlike %s", tn_describe(tensor).text);
 }
 

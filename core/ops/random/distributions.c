@@ -21,7 +21,7 @@ static tensor_status check_holds(const char *name, double value, tn_dtype dtype)
   return tn_fail(TENSOR_ERROR_ARGUMENT, "%s is %g, not a finite %s", name, value, tn_dtype_name(dtype));
 }
 
-tensor_status tn_check_spread(const char *name, double value) {
+tensor_status tn_check_magnitude(const char *name, double value) {
   if (value >= 0 && isfinite(value)) return TENSOR_OK;
   return tn_fail(TENSOR_ERROR_ARGUMENT, "%s is %g, not a finite number of 0 or more", name, value);
 }
@@ -49,7 +49,7 @@ tensor_status tn_fill_uniform(tn_tensor *x, double low, double high) {
 tensor_status tn_fill_normal(tn_tensor *x, double mean, double std) {
   TN_TRY(tn_check_writable(x));
   TN_TRY(check_holds("mean", mean, x->dtype));
-  TN_TRY(tn_check_spread("std", std));
+  TN_TRY(tn_check_magnitude("std", std));
   tn_builder builder[1];
   tn_value value = TN_TERM(MULTIPLY, start(builder, x, true, tn_working_dtype(x->dtype)), TN_REAL(std));
   return tn_apply_program(builder, TN_TERM(ADD, value, TN_REAL(mean)), x);

@@ -68,16 +68,6 @@ static tensor_status write_above_low(const tn_call *call, tn_builder *builder, t
   return tn_program_run(builder, binary(builder, TN_OP_ID_ADD, tn_program_cast(builder, offset, TN_I64), low), result);
 }
 
-// The remainder of 64 bits favours no value by more than its range over 2^64.
-static tensor_status take_remainder(const tn_call *call, tn_tensor *drawn, tn_tensor *result) {
-  uint64_t range = range_of(call);
-  tn_builder builder;
-  tn_program_start(&builder);
-  tn_value bits = tn_program_input(&builder, drawn);
-  return write_above_low(call, &builder, binary(&builder, TN_OP_ID_REMAINDER, bits, tn_program_number(TN_U64, &range)),
-                         result);
-}
-
 static tn_value low_half(tn_builder *builder, tn_value x) {
   static const uint64_t mask = UINT32_MAX;
   return binary(builder, TN_OP_ID_BITWISE_AND, x, tn_program_number(TN_U64, &mask));
@@ -86,6 +76,30 @@ static tn_value low_half(tn_builder *builder, tn_value x) {
 static tn_value high_half(tn_builder *builder, tn_value x) {
   static const uint64_t shift = 32;
   return binary(builder, TN_OP_ID_BITWISE_RIGHT_SHIFT, x, tn_program_number(TN_U64, &shift));
+}
+
+// The same as a division of integers, which no processor has for vectors. The range has at most 20 bits, so all is
+// exact.
+static tn_value remainder_by_reals(tn_builder *builder, tn_value bits, uint64_t range) {
+  const uint64_t of_high_half = ((uint64_t)1 << 32) % range;
+  const tn_value high = TN_TERM(MULTIPLY, high_half(builder, bits), tn_program_number(TN_U64, &of_high_half));
+  const tn_value folded = tn_program_cast(builder, TN_TERM(ADD, high, low_half(builder, bits)), TN_I64);
+  const tn_value x = tn_program_cast(builder, folded, TN_F64), divisor = TN_REAL((double)range);
+  return TN_TERM(SUBTRACT, x, TN_TERM(MULTIPLY, TN_TERM(FLOOR, TN_TERM(DIVIDE, x, divisor)), divisor));
+}
+
+// The remainder of 64 bits favours no value by more than its range over 2^64.
+static tensor_status take_remainder(const tn_call *call, tn_tensor *drawn, tn_tensor *result) {
+  enum { FEW = 256 };
+  uint64_t range = range_of(call);
+  tn_builder builder[1];
+  tn_program_start(builder);
+  tn_value bits = tn_program_input(builder, drawn);
+  return write_above_low(call, builder,
+                         range <= 1 << 20 && drawn->layout.count > FEW
+                             ? remainder_by_reals(builder, bits, range)
+                             : TN_TERM(REMAINDER, bits, tn_program_number(TN_U64, &range)),
+                         result);
 }
 
 // A step of long multiplication: (digit * range + carry) >> 32, for a digit of 32 bits and the two halves of the range.

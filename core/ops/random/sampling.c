@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/base/arithmetic.h"
 #include "core/kernels/positions.h"
 #include "core/ops/random/distributions.h"
 
@@ -134,6 +135,8 @@ static tn_tensor *computed(tn_builder *builder, tn_value value, const tn_tensor 
   return result && tn_program_run(builder, value, result) == TENSOR_OK ? result : NULL;
 }
 
+static double unit_for(const tn_tensor *x) { return ldexp(1, __builtin_clzll((uint64_t)x->layout.count) - 2); }
+
 // Weights become whole numbers, as large as their sum over all rows allows. That sum is exact in any order, so one
 // search serves every row, and never lands on a weight of 0.
 static tn_tensor *with_replacement(tn_tensor *x, tn_tensor *largest, const tn_tensor *result) {
@@ -142,8 +145,7 @@ static tn_tensor *with_replacement(tn_tensor *x, tn_tensor *largest, const tn_te
   tn_program_start(builder);
   tn_value share = TN_TERM(DIVIDE, tn_program_cast(builder, tn_program_input(builder, x), tn_working_dtype(x->dtype)),
                            tn_program_input(builder, largest));
-  const double unit = ldexp(1, __builtin_clzll((uint64_t)x->layout.count) - 2);
-  tn_tensor *weights = computed(builder, TN_TERM(MULTIPLY, share, TN_REAL(unit)), x, TN_I64);
+  tn_tensor *weights = computed(builder, TN_TERM(MULTIPLY, share, TN_REAL(unit_for(x))), x, TN_I64);
   tn_tensor *sums = tn_cumulative_sum(tn_flattened(weights), 0, true, TN_I64);
   tn_shape rows = tn_shape_of(&largest->layout), shape = tn_shape_of(&result->layout);
   tn_tensor *starts = tn_reshape(tn_slice(sums, 0, 0, -1, categories), tn_sizes(&rows));
@@ -158,6 +160,45 @@ static tn_tensor *with_replacement(tn_tensor *x, tn_tensor *largest, const tn_te
   offset = TN_TERM(MINIMUM, offset, TN_TERM(SUBTRACT, total, TN_WHOLE(1)));
   tn_tensor *points = computed(builder, TN_TERM(ADD, start, offset), uniform, TN_I64);
   return tn_searchsorted(tn_slice(sums, 0, 1, TENSOR_NO_BOUND, 1), points, TN_SEARCHSORTED_SIDE_RIGHT, &tn_absent);
+}
+
+// A few weights are not worth a dozen operations. This draws the same as those, and leaves bad rows for them to refuse.
+enum { FEW = 256 };
+
+static bool sum_few(const tn_tensor *x, int64_t sums[FEW]) {
+  if (!can_be_read(x) || x->dtype != TN_F32 || !x->is_row_major || x->layout.count > FEW) return false;
+  const float *weights = (const float *)tn_data(x), unit = (float)unit_for(x);
+  const int64_t categories = tn_size(x, x->layout.rank - 1);
+  for (int64_t first = 0; first < x->layout.count; first += categories) {
+    float largest = 0;
+    for (int64_t i = first; i < first + categories; i++) {
+      if (!(weights[i] >= 0 && weights[i] <= FLT_MAX)) return false;
+      largest = weights[i] > largest ? weights[i] : largest;
+    }
+    if (largest == 0) return false;
+    for (int64_t i = first, sum = 0; i < first + categories; i++)
+      sums[i] = sum += (int64_t)(weights[i] / largest * unit);
+  }
+  return true;
+}
+
+static tensor_status choose_among_few(const int64_t *sums, int64_t categories, tn_tensor *result) {
+  tn_shape shape = tn_shape_of(&result->layout);
+  const tn_tensor *uniform = tn_rand(tn_sizes(&shape), TN_F64, TENSOR_CPU);
+  if (!uniform) return tn_failure();
+  const double *fractions = (const double *)tn_data(uniform);
+  int64_t *chosen = (int64_t *)tn_data(result);
+  for (const int64_t *end = chosen + result->layout.count; chosen < end; sums += categories) {
+    const int64_t total = sums[categories - 1];
+    for (int64_t sample = 0; sample < shape.sizes[shape.rank - 1]; sample++) {
+      const int64_t point = tn_smaller((int64_t)(*fractions++ * (double)total), total - 1);
+      int64_t found = 0;
+      for (int64_t left = categories; left > 1; left -= left / 2)
+        found += sums[found + left / 2 - 1] <= point ? left / 2 : 0;
+      *chosen++ = found;
+    }
+  }
+  return TENSOR_OK;
 }
 
 // Each category arrives after an exponential time with its weight as the rate, and the first to arrive are chosen
@@ -179,7 +220,10 @@ static tn_tensor *without_replacement(tn_tensor *x, tn_tensor *largest, int64_t 
 tensor_status tn_multinomial_run(const tn_call *call, tn_tensor *result) {
   const tn_multinomial_options *options = call->options;
   const bool is_distinct = !options->replacement && options->num_samples > 1;
-  tn_tensor *x = call->inputs[0], *largest = tn_max(x, TN_LIST(-1), true), *verdict;
+  tn_tensor *x = call->inputs[0];
+  int64_t sums[FEW];
+  if (!is_distinct && sum_few(x, sums)) return choose_among_few(sums, tn_size(x, x->layout.rank - 1), result);
+  tn_tensor *largest = tn_max(x, TN_LIST(-1), true), *verdict;
   TN_TRY(check_range(x, largest, DBL_MAX, &verdict));
   TN_TRY(is_distinct ? check_enough(tn_count_nonzero(x, TN_LIST(-1), false), options->num_samples, &verdict)
                      : check_enough(largest, 1, &verdict));

@@ -1,6 +1,12 @@
 """The optimizers."""
 
-from ._optimizer import Optimizer, Parameters
+from collections.abc import Callable
+from typing import Literal
+
+from .. import _native as native
+from .._errors import ArgumentError
+from .._recording import enable_grad
+from ._optimizer import Loss, Optimizer, Parameters
 
 
 class SGD(Optimizer):
@@ -74,3 +80,38 @@ class RMSprop(Optimizer):
     ) -> None:
         settings = {"eps": eps, "weight_decay": weight_decay, "momentum": momentum, "centered": centered}
         super().__init__("rmsprop", params, lr=lr, alpha=alpha, **settings, maximize=maximize)
+
+
+class LBFGS(Optimizer):
+    """A quasi-Newton method for smooth losses, over one group. A step takes up to max_iter iterations."""
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1,
+        max_iter: int = 20,
+        max_eval: int | None = None,
+        tolerance_grad: float = 1e-7,
+        tolerance_change: float = 1e-9,
+        history_size: int = 100,
+        line_search_fn: Literal["strong_wolfe"] | None = None,
+    ) -> None:
+        if line_search_fn not in (None, "strong_wolfe"):
+            raise ArgumentError(f'lbfgs: line_search_fn is {line_search_fn!r}, not None or "strong_wolfe"')
+        limits = {"max_iter": max_iter, "max_eval": max_eval or 0, "history_size": history_size}
+        tolerances = {"tolerance_grad": tolerance_grad, "tolerance_change": tolerance_change}
+        super().__init__("lbfgs", params, lr=lr, **limits, **tolerances, strong_wolfe=line_search_fn is not None)
+
+    def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
+        """Calls the closure at several points, and returns its first loss. Each call has to set the gradients."""
+        if closure is None:
+            return super().step()
+        evaluate, capsule = enable_grad()(closure), self._handle.capsule
+        first = loss = evaluate()
+        try:
+            while native.tensor_lbfgs_continue(capsule, loss):
+                loss = evaluate()
+        except BaseException:
+            native.tensor_lbfgs_cancel(capsule)
+            raise
+        return first

@@ -23,8 +23,11 @@
 
 mod clipping;
 mod optimizer;
+mod scaler;
 mod schedule;
+mod state;
 
 pub use clipping::{clip_grad_norm, clip_grad_value};
 pub use optimizer::{Group, Optimizer, Setting};
-pub use schedule::Schedule;
+pub use scaler::GradScaler;
+pub use schedule::{OneCycle, Plateau, Schedule};

@@ -16,15 +16,41 @@ sub new ( $class, $kind, $optimizer, @settings ) {
     my $add = Tenuto::Native->can("tensor_schedule_$kind");
     fail( "schedule_$kind", 'expected an optimizer' )
         if !blessed $optimizer || !$optimizer->isa('Tenuto::Optim::Optimizer');
-    return bless { optimizer => $optimizer, numbers => [ $add->( $optimizer->{handle}, @settings ) ] }, $class;
+    my $number = $add->( $optimizer->{handle}, @settings );
+    return bless { optimizer => $optimizer, numbers => [$number], needs_metric => $kind eq 'plateau', own => [] }, $class;
+}
+
+# Gives the library the factors of those that follow a sub.
+sub _follow ($self) {
+    my $handle = $self->{optimizer}{handle};
+    for my $own ( @{ $self->{own} } ) {
+        my $epoch = Tenuto::Native::tensor_schedule_epoch( $handle, $own->{number} );
+        next if $epoch < $own->{first} || $epoch >= $own->{end};
+        for my $group ( 0 .. $self->{optimizer}->group_count - 1 ) {
+            my $factor = $own->{code}->( $epoch - $own->{first}, $group );
+            Tenuto::Native::tensor_schedule_set_factor( $handle, $own->{number}, $group, $factor );
+        }
+    }
+    return $self;
+}
+
+sub following ( $class, $optimizer, $code ) {
+    fail( LambdaLR => 'expected a sub' ) if ref $code ne 'CODE';
+    my $self = $class->new( custom => $optimizer );
+    $self->{own} = [ { number => $self->{numbers}[0], code => $code, first => 0, end => $NEVER } ];
+    return _follow($self);
 }
 
 sub together ( $class, @schedules ) {
     my $are_sound =
         all { blessed $_ && $_->isa(__PACKAGE__) && $_->{optimizer} == $schedules[0]{optimizer} } @schedules;
     fail( schedule => 'expected at least one schedule, and all of one optimizer' ) if !@schedules || !$are_sound;
-    return bless { optimizer => $schedules[0]{optimizer}, numbers => [ map { @{ $_->{numbers} } } @schedules ] },
-        $class;
+    fail( schedule => 'a ReduceLROnPlateau needs a metric, so step it by itself' ) if grep { $_->{needs_metric} } @schedules;
+    my %self = ( optimizer => $schedules[0]{optimizer} );
+    for my $list (qw(numbers own)) {
+        $self{$list} = [ map { @{ $_->{$list} } } @schedules ];
+    }
+    return bless \%self, $class;
 }
 
 sub in_turn ( $class, $schedules, $milestones ) {
@@ -39,13 +65,20 @@ sub in_turn ( $class, $schedules, $milestones ) {
     for my $turn ( 0 .. $#$schedules ) {
         Tenuto::Native::tensor_schedule_limit( $self->{optimizer}{handle}, $_, @bounds[ $turn, $turn + 1 ] )
             for @{ $schedules->[$turn]{numbers} };
+        @{$_}{qw(first end)} = @bounds[ $turn, $turn + 1 ] for @{ $schedules->[$turn]{own} };
     }
     $self->{takes_turns} = 1;
-    return $self;
+    return _follow($self);
 }
 
-sub step ($self) {
-    Tenuto::Native::tensor_schedule_advance( $self->{optimizer}{handle}, $_ ) for @{ $self->{numbers} };
+sub step ( $self, @metric ) {
+    my $handle = $self->{optimizer}{handle};
+    fail( schedule_advance => $self->{needs_metric} ? 'expected a metric' : 'takes no metric' )
+        if @metric != !!$self->{needs_metric};
+    return Tenuto::Native::tensor_schedule_report( $handle, $self->{numbers}[0], ref $metric[0] ? $metric[0]->item : @metric )
+        if @metric;
+    Tenuto::Native::tensor_schedule_advance( $handle, $_ ) for @{ $self->{numbers} };
+    _follow($self);
     return;
 }
 
@@ -61,13 +94,14 @@ Tenuto::Optim::Schedule - changes an optimizer's learning rates over time
 
 =head1 METHODS
 
-=head2 new, together, in_turn
+=head2 new, following, together, in_turn
 
 What the functions of L<Tenuto::Optim> call. Use those.
 
-=head2 step
+=head2 step, step($metric)
 
-Goes on to the next epoch, and sets the learning rates for it.
+Goes on to the next epoch, and sets the learning rates for it. C<ReduceLROnPlateau> takes a metric. Its state is part of
+its optimizer's C<state_dict>.
 
 =head2 epoch
 

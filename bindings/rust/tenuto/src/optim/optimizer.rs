@@ -1,13 +1,15 @@
 //! The optimizer, and its settings.
 
 use std::ffi::CStr;
+use std::sync::Mutex;
 
 use tenuto_sys as sys;
 
+use super::schedule::Lambda;
 use crate::error::check;
 use crate::handles::{Object, handles, held};
 use crate::lists::length;
-use crate::{Error, Result, Tensors};
+use crate::{Error, Result, Tensor, Tensors};
 
 macro_rules! settings {
     ($($variant:ident = $name:literal, $doc:literal;)*) => {
@@ -19,7 +21,7 @@ macro_rules! settings {
         }
 
         impl Setting {
-            fn name(self) -> &'static CStr {
+            pub(super) fn name(self) -> &'static CStr {
                 match self {
                     $(Self::$variant => $name,)*
                 }
@@ -41,11 +43,18 @@ settings! {
     Amsgrad = c"amsgrad", "Adam's switch for dividing by the largest mean square so far.";
     Alpha = c"alpha", "How slowly RMSprop's mean square changes, by default 0.99.";
     Centered = c"centered", "RMSprop's switch for dividing by the variance.";
+    InitialLr = c"initial_lr", "The rate that the schedules start from.";
+    MaxIter = c"max_iter", "The most iterations in a step of L-BFGS, by default 20.";
+    MaxEval = c"max_eval", "Its most losses in a step. The default, 0, is 5/4 of the iterations.";
+    ToleranceGrad = c"tolerance_grad", "It stops at a gradient this small, by default 1e-7.";
+    ToleranceChange = c"tolerance_change", "It stops at a change this small, by default 1e-9.";
+    HistorySize = c"history_size", "How many moves it remembers, by default 100.";
+    StrongWolfe = c"strong_wolfe", "Its switch for a line search.";
 }
 
 /// Some of an optimizer's parameters, which have settings of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Group(i32);
+pub struct Group(pub(super) i32);
 
 impl Group {
     /// The parameters that it was made with.
@@ -58,7 +67,20 @@ impl Group {
 ///
 /// Any thread may use it, but while one does, another gets [`Busy`](crate::ErrorKind::Busy).
 #[derive(Debug)]
-pub struct Optimizer(Object<sys::tensor_optimizer_t>);
+pub struct Optimizer(
+    Object<sys::tensor_optimizer_t>,
+    pub(super) Mutex<Vec<Lambda>>,
+);
+
+/// Cancels a step of L-BFGS that an error or a panic has cut short.
+struct Searching<'a>(&'a Optimizer);
+
+impl Drop for Searching<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live.
+        unsafe { sys::tensor_lbfgs_cancel(self.0.as_raw()) };
+    }
+}
 
 /// A number that the library gives, or -1 for a failure.
 pub(super) fn checked<T: PartialOrd + Default>(number: T) -> Result<T> {
@@ -72,8 +94,8 @@ pub(super) fn checked<T: PartialOrd + Default>(number: T) -> Result<T> {
 impl Optimizer {
     fn new(kind: &CStr, parameters: impl Tensors, lr: f64) -> Result<Self> {
         // SAFETY: the text ends in a NUL, and the handle that comes back is new.
-        let optimizer =
-            Self(unsafe { Object::adopt(sys::tensor_optimizer_create(kind.as_ptr())) }?);
+        let handle = unsafe { Object::adopt(sys::tensor_optimizer_create(kind.as_ptr())) }?;
+        let optimizer = Self(handle, Mutex::default());
         optimizer.add_group(parameters)?;
         optimizer.with(Setting::Lr, lr)
     }
@@ -97,6 +119,17 @@ impl Optimizer {
     /// Steps that a running mean of the gradient's square scales.
     pub fn rmsprop(parameters: impl Tensors, lr: f64) -> Result<Self> {
         Self::new(c"rmsprop", parameters, lr)
+    }
+
+    /// A quasi-Newton method for smooth losses, which steps by [`minimize`](Self::minimize). The usual `lr` is 1.
+    pub fn lbfgs(parameters: impl Tensors, lr: f64) -> Result<Self> {
+        Self::new(c"lbfgs", parameters, lr)
+    }
+
+    /// One whose step you write, with [`parameters`](Self::parameters) and [`state`](Self::state). It has the
+    /// settings of all the kinds but L-BFGS, and works with schedules, checkpoints and a scaler.
+    pub fn custom(parameters: impl Tensors, lr: f64) -> Result<Self> {
+        Self::new(c"custom", parameters, lr)
     }
 
     /// The handle, for calls through `tenuto-sys`. It still belongs to this optimizer.
@@ -135,6 +168,27 @@ impl Optimizer {
     pub fn step(&self) -> Result<()> {
         // SAFETY: the handle is live.
         check(unsafe { sys::tensor_optimizer_step(self.as_raw()) })
+    }
+
+    /// A step of L-BFGS, which returns the first loss. It calls the closure at several points, and each call has to
+    /// clear the gradients, find them again and return the loss.
+    pub fn minimize(&self, mut closure: impl FnMut() -> Result<Tensor>) -> Result<Tensor> {
+        // SAFETY: the handles are live.
+        let go_on = |loss: &Tensor| {
+            checked(unsafe { sys::tensor_lbfgs_continue(self.as_raw(), loss.as_raw()) })
+        };
+        let first = closure()?;
+        if go_on(&first)? == 1 {
+            let _searching = Searching(self);
+            while go_on(&closure()?)? == 1 {}
+        }
+        Ok(first)
+    }
+
+    /// Gives each parameter that has a gradient a new one of zeros.
+    pub fn set_grads_to_zeros(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        check(unsafe { sys::tensor_optimizer_set_grads_to_zeros(self.as_raw()) })
     }
 
     /// Clears the gradient of each parameter.
