@@ -30,6 +30,13 @@ class Networks:
     def layer(self, outputs: int, *inputs: int) -> tuple[Any, Any]:
         return self.weight(outputs, *inputs), self.weight(outputs)
 
+    def module(self, module: Any) -> Any:
+        """Gives it the same weights in either library."""
+        for parameter in module.parameters():
+            parameter.detach().copy_(self.normal(*parameter.shape, scale=0.5 * parameter.shape[-1] ** -0.5))
+        self.parameters += module.to(self.normal(1).device).parameters()
+        return module
+
     def mlp(self, batch: int, *widths: int) -> Loss:
         functional = self.xp.nn.functional
         x, labels = self.normal(batch, widths[0]), self.classes(widths[-1], batch)
@@ -137,6 +144,33 @@ class Networks:
             return functional.cross_entropy(functional.linear(x, head).flatten(0, 1), following)
 
         return loss
+
+    def recurrent(self, kind: str, batch: int, steps: int, width: int, *options: Any, is_packed: bool = False) -> Loss:
+        """The options are the layer's, after its sizes. Packed sequences have from half of the steps to all."""
+        rnn, x = self.xp.nn.utils.rnn, self.normal(steps, batch, width)
+        layer = self.module(getattr(self.xp.nn, kind)(width, width, *options))
+        lengths = self.random.integers(steps // 2, steps + 1, batch).tolist()
+        if not is_packed:
+            return lambda: layer(x)[0].square().mean()
+        return lambda: (
+            rnn.pad_packed_sequence(layer(rnn.pack_padded_sequence(x, lengths, False, False))[0])[0].square().mean()
+        )
+
+    def cell(self, kind: str, batch: int, steps: int, width: int) -> Loss:
+        cell, inputs = self.module(getattr(self.xp.nn, kind)(width, width)), self.normal(steps, batch, width).unbind(0)
+
+        def loss() -> Any:
+            state = None
+            for x in inputs:
+                state = cell(x, state)
+            return (state[0] if kind == "LSTMCell" else state).square().mean()
+
+        return loss
+
+    def encoder_layer(self, batch: int, tokens: int, width: int) -> Loss:
+        layer = self.module(self.xp.nn.TransformerEncoderLayer(width, 4, 4 * width, 0.0, batch_first=True))
+        x = self.normal(batch, tokens, width)
+        return lambda: layer(x).square().mean()
 
     def gpt2_small(self, batch: int, tokens: int) -> Loss:
         """With the vocabulary padded to a multiple of 64, as is usual."""

@@ -5,9 +5,12 @@ call of an operation, after any switches that it needs, as in "affine and ones(s
 input goes first, and any other argument that is left out gets the tensor, the setting or the mode `training` of the
 same name. A `counter` is a buffer that counts the batches of training. An entry whose name ends in Nd stands for three.
 
-`inputs` are what forward takes after the input. A `variant` is the call that it makes instead, if the argument of that
+`inputs` are what forward takes, if not just one. A `variant` is the call that it makes instead, if the argument of that
 name does not have its default. Where that call has several results, a language with static types has no such argument,
 and a method forward_with_indices.
+
+A layer with `children` makes each by a call of another layer, with that one's arguments in order, and its operation's
+`weights` are their parameters. A recurrent layer's come from each binding's helper, which gets `recurrent_weights`.
 """
 
 import ast
@@ -47,6 +50,14 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Child:
+    name: str
+    kind: str  # the name of its class
+    required: list[ast.expr]
+    optional: dict[str, ast.expr]
+
+
+@dataclass(frozen=True)
 class Layer:
     name: str
     arguments: tuple[Argument, ...]
@@ -55,6 +66,12 @@ class Layer:
     counter: str | None
     inputs: tuple[Argument, ...]
     variant: Variant | None
+    children: list[Child]
+    recurrent_weights: list[ast.expr]
+
+    @property
+    def has_parts(self) -> bool:
+        return bool(self.tensors or self.children or self.recurrent_weights)
 
     @property
     def with_static_types(self) -> "Layer":
@@ -92,14 +109,20 @@ def _held(name: str, is_parameter: bool, source: str) -> Held:
     return Held(name, is_parameter, [ast.unparse(each) for each in switches], _call(call))
 
 
-def _completed(source: str, known: set[str]) -> Call:
+def _completed(source: str, input: Argument, known: set[str]) -> Call:
     call = _call(ast.parse(source, mode="eval").body)
     first, *others = (each.name for each in call.op.arguments)
     given: dict[str, ast.expr] = {
-        first: ast.Name("input"),
+        first: ast.Name(input.name),
         **{each: ast.Name(each) for each in others if each in known},
     }
     return Call(call.op, given | call.given)
+
+
+def _child(name: str, source: str) -> Child:
+    node = ast.parse(source, mode="eval").body
+    assert isinstance(node, ast.Call)
+    return Child(name, ast.unparse(node.func), node.args, {str(each.arg): each.value for each in node.keywords})
 
 
 def _layer(name: str, arguments: tuple[Argument, ...], entry: dict[str, Any]) -> Layer:
@@ -108,15 +131,18 @@ def _layer(name: str, arguments: tuple[Argument, ...], entry: dict[str, Any]) ->
         for kind in ("parameters", "buffers")
         for key, source in entry.get(kind, {}).items()
     ]
-    inputs = table.parse_arguments(f"input, {entry.get('inputs', '')}")
-    known = {"training", *(each.name for each in (*arguments, *inputs)), *(each.name for each in tensors)}
+    inputs = table.parse_arguments(entry.get("inputs", "input"))
+    known = {"training", "weights", *(each.name for each in (*arguments, *inputs)), *(each.name for each in tensors)}
     variants = [
-        Variant(each, _completed(entry["variant"][each.name], known))
+        Variant(each, _completed(entry["variant"][each.name], inputs[0], known))
         for each in arguments
         if each.name in entry.get("variant", ())
     ]
-    forward = _completed(entry["forward"], known)
-    return Layer(name, arguments, tensors, forward, entry.get("counter"), inputs, next(iter(variants), None))
+    forward = _completed(entry["forward"], inputs[0], known)
+    children = [_child(*each) for each in entry.get("children", {}).items()]
+    sizes = _child("", f"weights({entry.get('recurrent_weights', '')})").required
+    variant = next(iter(variants), None)
+    return Layer(name, arguments, tensors, forward, entry.get("counter"), inputs, variant, children, sizes)
 
 
 def _of_operation(name: str, op: Op) -> Layer:

@@ -79,6 +79,11 @@ tensor_status tensor_module_load_checkpoint(tensor_module_t *module, const char 
                                             tensor_optimizer_t *const *optimizers, int32_t optimizer_count,
                                             const char *const *counter_names, int64_t *counters, int32_t counter_count);
 
+/** Writes PyTorch's keys for the weights of tensor_lstm, tensor_gru and tensor_rnn, in their order and as
+ * tensor_module_keys does. Since version 2. */
+int64_t tensor_recurrent_keys(int64_t num_layers, bool bias, bool bidirectional, int64_t proj_size, char *text,
+                              size_t capacity);
+
 /* ---- Batches ---- */
 
 /** Cuts tensors of one length along their first axis, into batches of `size` examples. The last of an epoch may be

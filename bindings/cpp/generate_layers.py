@@ -1,4 +1,4 @@
-"""Writes the classes of tenuto::nn that layers.toml describes: generate_layers.py HEADER."""
+"""Writes the classes of tenuto::nn that layers.toml describes: generate_layers.py LAYERS TRANSFORMER_LAYERS."""
 
 import ast
 import sys
@@ -39,6 +39,8 @@ def expression(node: ast.expr, names: dict[str, str]) -> str:
             return f"!{expression(value, names)}"
         case ast.Constant(str(dtype)):
             return dtype
+        case ast.Constant(bool(truth)):
+            return str(truth).lower()
     return ast.unparse(node)
 
 
@@ -51,6 +53,18 @@ def called(call: Call, names: dict[str, str]) -> str:
             is_size = each.type == "Shape" and isinstance(node, ast.Name) and not node.id.endswith("shape")
             passed.append(f"{{{expression(node, names)}}}" if is_size else expression(node, names))
     return f"tenuto::{call.op.name}({', '.join(passed)})"
+
+
+def other_parts(layer: Layer) -> Iterator[str]:
+    """The initializers of its children, and of a recurrent layer's weights."""
+
+    def listed(nodes: list[ast.expr]) -> str:
+        return ", ".join(expression(node, {each.name: each.name for each in layer.arguments}) for node in nodes)
+
+    for each in layer.children:
+        yield f'{each.name}(this, "{each.name}", {each.kind}({listed([*each.required, *each.optional.values()])}))'
+    if layer.recurrent_weights:
+        yield f"weights(detail::recurrent_weights(this, {listed(layer.recurrent_weights)}))"
 
 
 def definition(layer: Layer) -> Iterator[str]:
@@ -67,8 +81,11 @@ def definition(layer: Layer) -> Iterator[str]:
             f"{' && '.join(renamed[name] for name in held.switches)} ? {value} : Tensor()" if held.switches else value
         )
         initializers.append(f'{held.name}(this, "{held.name}", {value})')
+    initializers += other_parts(layer)
     initializers += [f"{each.name}_({f'std::move({each.name})' if each.choices else each.name})" for each in kept]
     names = tensors | {each.name: each.name for each in layer.inputs} | {"training": "is_training()"}
+    children = ", ".join(f"*{each.name}" for each in layer.children)
+    names["weights"] = f"detail::parameters_of({{{children}}})" if children else "{weights.begin(), weights.end()}"
     for each in kept:
         may_be_absent = (each.type, each.default) == ("Tensor", "None")
         names[each.name] = f"detail::number_or_absent({each.name}_)" if may_be_absent else f"{each.name}_"
@@ -78,34 +95,39 @@ def definition(layer: Layer) -> Iterator[str]:
         parameters = (parameter(op, replace(each, name=renamed[each.name])) for each in layer.arguments)
         yield f"  explicit {layer.name}({', '.join(parameters)})"
         yield "      : " + ",\n        ".join(initializers) + " {}\n"
-    inputs = ", ".join(
-        f"const Tensor &{each.name}" if each.type == "Tensor" else declared(op, each) for each in layer.inputs
-    )
+    inputs = ", ".join(declared(op, each).replace("Operand", "Tensor") for each in layer.inputs)
+    returned = op.result_class or "Tensor"
     variant = layer.variant
     if variant and variant.call.op.results:
         yield f"  {variant.call.op.result_class} forward_with_indices({inputs}) const {{"
         yield f"    return {called(variant.call, names)};\n  }}\n"
-    yield f"  Tensor forward({inputs}) const {{"
+    yield f"  {returned} forward({inputs}) const {{"
     if variant and not variant.call.op.results:
         usual = ast.literal_eval(variant.switch.default or "")
         yield f'    if ({variant.switch.name}_ != "{usual}") return {called(variant.call, names)};'
-    yield f"    Tensor output = {called(layer.forward, names)};"
+    yield f"    {returned} output = {called(layer.forward, names)};"
     if layer.counter:
         yield f"    if (Tensor count = *{layer.counter}; is_training() && !count.is_absent()) count += 1;"
     yield "    return output;\n  }\n"
     yield from (f"  {'Parameter' if each.is_parameter else 'Buffer'} {each.name};" for each in layer.tensors)
+    yield from (f"  Child<{each.kind}> {each.name};" for each in layer.children)
+    yield from ["  std::vector<Parameter> weights;"] * bool(layer.recurrent_weights)
     yield from ["\n private:"] * bool(kept)
     yield from (f"  {kept_type(op, each)} {each.name}_;" for each in kept)
     yield "};\n"
 
 
-def header(described: list[Layer]) -> Iterator[str]:
-    yield f"// {table.BANNER}\n#ifndef TENUTO_LAYERS_HPP\n#define TENUTO_LAYERS_HPP\n"
-    yield "#include <tenuto/module.hpp>\n#include <tenuto/operations.hpp>\n\nnamespace tenuto::nn {\n"
+def header(name: str, included: list[str], described: list[Layer]) -> Iterator[str]:
+    yield f"// {table.BANNER}\n#ifndef TENUTO_{name}_HPP\n#define TENUTO_{name}_HPP\n"
+    yield from (f"#include <tenuto/{each}.hpp>" for each in included)
+    yield "\nnamespace tenuto::nn {\n"
     for layer in described:
         yield from definition(layer.with_static_types)
     yield "}  // namespace tenuto::nn\n\n#endif"
 
 
 if __name__ == "__main__":
-    table.write(sys.argv[1], header(layers.load()))
+    # Attention is written by hand, and lies between the two.
+    every = layers.load()
+    table.write(sys.argv[1], header("LAYERS", ["weights"], [each for each in every if not each.children]))
+    table.write(sys.argv[2], header("TRANSFORMER_LAYERS", ["attention"], [each for each in every if each.children]))

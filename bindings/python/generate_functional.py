@@ -20,7 +20,7 @@ FUNCTION_NAMES = {"im2col": "unfold"}
 
 
 def is_functional(op: Op) -> bool:
-    return op.name == "tanh" or (op.family in FAMILIES and op.is_method)
+    return op.name == "tanh" or (op.family in FAMILIES and op.is_method and not op.results)
 
 
 def function_name(op: Op) -> str:

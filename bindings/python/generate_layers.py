@@ -13,9 +13,15 @@ from core.table import table
 from core.table.table import Argument, Op, indented
 
 LOSSES = {
+    "BCELoss": "binary_cross_entropy",
     "BCEWithLogitsLoss": "binary_cross_entropy_with_logits", "CrossEntropyLoss": "cross_entropy",
     "HuberLoss": "huber_loss", "KLDivLoss": "kl_div", "L1Loss": "l1_loss", "MSELoss": "mse_loss",
     "NLLLoss": "nll_loss", "SmoothL1Loss": "smooth_l1_loss",
+}  # fmt: skip
+# These bases have a forward with PyTorch's arguments. A recurrent one calls `_run`, which is the table's.
+BASES = {
+    "GRU": "RNNBase", "LSTM": "RNNBase", "RNN": "RNNBase", "LSTMCell": "LSTMCellBase",
+    "TransformerDecoderLayer": "DecoderLayerBase", "TransformerEncoderLayer": "EncoderLayerBase",
 }  # fmt: skip
 IMPORTS = """from __future__ import annotations
 
@@ -24,18 +30,23 @@ from typing import TYPE_CHECKING, Any, Literal
 from .. import _operations as operations
 from . import functional
 from ._module import Module, Parameter
+from ._recurrent import LSTMCellBase, RNNBase
+from ._transformer import DecoderLayerBase, EncoderLayerBase
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from .._tensor import Tensor
     from .._typing import DTypeLike, Ints
+    from ._transformer import Activation
 """
 
 
 def declared(op: Op, argument: Argument) -> str:
     if argument.default == "()":
         return f"{argument.name}: {annotation(op, argument)} | None = None"
+    if argument.name == "activation":
+        return f"activation: Activation = {argument.default}"
     if op.name in IMPLICIT_DIM:
         return f"{argument.name}: int | None = None"
     own = annotation(op, argument).replace("Operand", "float")
@@ -52,11 +63,18 @@ def called(call: Call, prefixed: set[str], *more: str) -> str:
     return f"{module}.{function_name(call.op)}({', '.join([*listed, *more])})"
 
 
-def methods(
-    parameters: list[str], making: list[str], inputs: str, running: list[str], returned: str = "Tensor"
-) -> Iterator[str]:
-    yield from ("", f"def __init__({', '.join(['self', *parameters])}) -> None:", *indented(making or ["pass"]))
-    yield from ("", f"def forward(self, {inputs}) -> {returned}:", *indented(running))
+def method(name: str, parameters: list[str], returned: str, body: list[str]) -> Iterator[str]:
+    yield from ("", f"def {name}({', '.join(['self', *parameters])}) -> {returned}:", *indented(body or ["pass"]))
+
+
+def other_parts(layer: Layer) -> Iterator[str]:
+    """The statements that make its children, and a recurrent layer's weights."""
+    yield from ["from ._attention import MultiheadAttention"] * bool(layer.children)
+    for child in layer.children:
+        listed = [*map(ast.unparse, child.required), *(f"{k}={ast.unparse(v)}" for k, v in child.optional.items())]
+        yield f"self.{child.name} = {child.kind}({', '.join(listed)})"
+    if layer.recurrent_weights:
+        yield f"self._add_weights({', '.join(map(ast.unparse, layer.recurrent_weights))})"
 
 
 def layer_class(layer: Layer) -> Iterator[str]:
@@ -72,11 +90,12 @@ def layer_class(layer: Layer) -> Iterator[str]:
         making.append(
             f"self.{held.name} = {value}" if held.is_parameter else f"self.register_buffer({held.name!r}, {value})"
         )
-    if tensors:
+    making += other_parts(layer)
+    if layer.has_parts:
         parameters += ["*", "device: str | None = None", "dtype: DTypeLike = None"]
         making.append("self.to(device=device, dtype=dtype)")
     in_place = ["inplace=self.inplace"] * takes_inplace(op)
-    running = [f"output = {called(layer.forward, {'training', *kept, *tensors}, *in_place)}"]
+    running = [f"output = {called(layer.forward, {'training', 'weights', *kept, *tensors}, *in_place)}"]
     if layer.counter:
         running += [f"if self.training and self.{layer.counter} is not None:", f"    self.{layer.counter} += 1"]
     shown, defaults, returned = [each.name for each in layer.settings], [], "Tensor"
@@ -86,11 +105,18 @@ def layer_class(layer: Layer) -> Iterator[str]:
         making += [f"if {switch.name} != {switch.default}:", f"    self._shown += ({switch.name!r},)"]
         running[:0] = [f"if self.{switch.name} != {switch.default}:", f"    return {called(call, {*kept, *tensors})}"]
         defaults, returned = [declared(op, switch)], "Any" if call.op.results else returned  # for older pickles
-    inputs = ", ".join(f"{each.name}: Tensor" if each.type == "Tensor" else declared(op, each) for each in layer.inputs)
-    yield f"class {layer.name}(Module):"
+    yield f"class {layer.name}({BASES.get(layer.name, 'Module')}):"
     yield from indented([repr(op.doc), "", f"_shown: tuple[str, ...] = {tuple(shown)}", *defaults])
     yield from indented([f"{each.name}: Tensor | None" for each in layer.tensors if not each.is_parameter])
-    yield from indented(methods(parameters, making, inputs, [*running, "return output"], returned))
+    yield from indented(method("__init__", parameters, "None", making))
+    if not layer.children:
+        tensor = {None: "Tensor", "None": "Tensor | None = None"}
+        inputs = [
+            f"{each.name}: {tensor[each.default]}" if each.type == "Tensor" else declared(op, each)
+            for each in layer.inputs
+        ]
+        name, returned = ("_run", "tuple[Tensor, ...]") if layer.name in BASES else ("forward", returned)
+        yield from indented(method(name, inputs, returned, [*running, "return output"]))
 
 
 def loss_class(name: str, op: Op) -> Iterator[str]:
@@ -104,7 +130,8 @@ def loss_class(name: str, op: Op) -> Iterator[str]:
     running = [f"return functional.{op.name}(input, target, {', '.join(f'self.{each.name}' for each in options)})"]
     yield f"class {name}(Module):"
     yield from indented([repr(op.doc), "", *(f"{each}: Tensor | None" for each in weights)])
-    yield from indented(methods(parameters, making, "input: Tensor, target: Tensor", running))
+    yield from indented(method("__init__", parameters, "None", making))
+    yield from indented(method("forward", ["input: Tensor", "target: Tensor"], "Tensor", running))
 
 
 def module(described: list[Layer]) -> Iterator[str]:

@@ -68,6 +68,8 @@ def expression(node: ast.expr, names: dict[str, str]) -> str:
             return " || ".join(expression(each, names) for each in values)
         case ast.UnaryOp(ast.Not(), value):
             return f"!{expression(value, names)}"
+        case ast.Constant(bool(truth)):
+            return str(truth).lower()
     return DTYPES.get(ast.literal_eval(node), ast.unparse(node))
 
 
@@ -92,7 +94,8 @@ def names_in(layer: Layer, settings: str, tensors: str) -> dict[str, str]:
         each.name: f"{tensors}{each.name}.as_deref()" if each.switches else f"&*{tensors}{each.name}"
         for each in layer.tensors
     }
-    return names | {each.name: each.name for each in layer.inputs} | {"training": "self.status.is_training()"}
+    names |= {each.name: each.name for each in layer.inputs}
+    return names | {"training": "self.status.is_training()", "weights": "weights_of(self)"}
 
 
 def field(name: str, value: str) -> str:
@@ -111,6 +114,20 @@ def held_type(held: Held) -> str:
     return f"Option<{own}>" if held.switches else own
 
 
+def other_parts(layer: Layer) -> Iterator[tuple[str, str, str]]:
+    """The name, the type and the value of each child, and of a recurrent layer's weights."""
+    names = names_in(layer, "self.", "")
+    for child in layer.children:
+        required = ", ".join(expression(each, names) for each in child.required)
+        chosen = "".join(f".{name}({expression(each, names)})" for name, each in child.optional.items())
+        is_by_hand = child.kind == "MultiheadAttention"
+        made = f"new({required})?{chosen}" if is_by_hand else f"options({required}){chosen}.build()?"
+        yield child.name, child.kind, f"{child.kind}::{made}"
+    if layer.recurrent_weights:
+        sizes = ", ".join(expression(each, names) for each in layer.recurrent_weights)
+        yield "weights", "RecurrentWeights", f"RecurrentWeights::new({sizes})?"
+
+
 def building(layer: Layer, others: list[str]) -> Iterator[str]:
     yield f"\n/// Makes the layer, with its initial values.\npub fn build(self) -> Result<{layer.name}> {{"
     for held in layer.tensors:
@@ -118,12 +135,32 @@ def building(layer: Layer, others: list[str]) -> Iterator[str]:
         value = f"Parameter::new(&{value}?)?" if held.is_parameter else f"Buffer({value}?)"
         condition = " && ".join(f"self.{each}" for each in held.switches)
         yield f"    let {held.name} = {f'if {condition} {{ Some({value}) }} else {{ None }}' if condition else value};"
-    fields = [each.name for each in layer.tensors] + others
+    fields = (
+        [each.name for each in layer.tensors] + [f"{name}: {value}" for name, _, value in other_parts(layer)] + others
+    )
     yield f"    Ok({layer.name} {{ {', '.join(fields)} }})\n}}"
 
 
+def with_all_inputs(layer: Layer, output: str) -> Iterator[str]:
+    """For a layer that has optional tensors among its inputs. Layer::forward leaves them out."""
+    name, results = layer.name, len(layer.forward.op.results)
+    types = {None: "&Tensor", "None": "impl OptionalOperand", "False": "bool"}
+    inputs = ", ".join(f"{each.name}: {types[each.default]}" for each in layer.inputs)
+    returned = f"({', '.join(['Tensor'] * results)})" if results else "Tensor"
+    yield f"\nimpl {name} {{\n    /// Applies the layer to all its inputs, and gives all its operation's results."
+    yield f"    pub fn forward_with(&self, {inputs}) -> Result<{returned}> {{"
+    yield f"        self.status.version.watch();\n        {output}\n    }}\n}}"
+    if layer.inputs[1].default:
+        defaults = "".join(", None" if each.default == "None" else ", false" for each in layer.inputs[1:])
+        yield f"\nimpl Layer for {name} {{\n    fn forward(&self, input: &Tensor) -> Result<Tensor> {{"
+        yield f"        self.forward_with(input{defaults}){'.map(|results| results.0)' * bool(results)}\n    }}\n}}"
+
+
 def running(layer: Layer) -> Iterator[str]:
-    names, variant = names_in(layer, "self.options." if layer.tensors else "self.", "self."), layer.variant
+    names, variant = names_in(layer, "self.options." if layer.has_parts else "self.", "self."), layer.variant
+    if any((each.type, each.default) == ("Tensor", "None") for each in layer.inputs):
+        yield from with_all_inputs(layer, called(layer.forward, names))
+        return
     inputs = ", ".join(
         f"{each.name}: {'&Tensor' if each.type == 'Tensor' else setting(each).given}" for each in layer.inputs
     )
@@ -154,9 +191,10 @@ def definition(layer: Layer) -> Iterator[str]:
     methods = list(running(layer))
     yield f"\n/// The layer of [`Tensor::{op.name}`]. {escaped(op.doc)}"
     yield f"#[derive(Debug)]\n#[non_exhaustive]\npub struct {name} {{"
-    if layer.tensors:
+    if layer.has_parts:
         for held in layer.tensors:
             yield f"    /// Its key is `{held.name}`.\n    pub {held.name}: {held_type(held)},"
+        yield from (f"    /// Its `{part}`.\n    pub {part}: {kind}," for part, kind, _ in other_parts(layer))
         keeps = any("self.options." in line for line in methods)
         yield from indented(mode_field + [f"options: {options},"] * keeps)
         yield f"}}\n\n/// How a [`{name}`] is to be made.\n#[derive(Clone, Debug)]\npub struct {options} {{"
@@ -170,7 +208,8 @@ def definition(layer: Layer) -> Iterator[str]:
         yield from indented(fields + mode_field)
         yield f"}}\n\nimpl {name} {{\n/// One with PyTorch's defaults.\npub fn new({declared}) -> Self {{"
         yield from (f"    Self {{ {', '.join(values + mode)} }}\n}}", *setters(layer), "}")
-    yield f"\nmodule!({name} {{ {', '.join([each.name for each in layer.tensors] + ['status'])} }});"
+    parts = [each.name for each in layer.tensors] + [part for part, _, _ in other_parts(layer)]
+    yield f"\nmodule!({name} {{ {', '.join([*parts, 'status'])} }});"
     yield from methods
 
 

@@ -184,3 +184,9 @@ def test_the_bundle_starts_in_an_empty_folder_and_says_when_there_is_no_gpu(emul
     result = subprocess.run([tmp_path / "tenuto-gpu/run"], env=bare, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("There is no GPU to test on. cuda_device_count: a GPU is missing")
+
+
+def test_recurrent_layers(emulated):
+    tests = [ROOT / "tests/python/test_recurrent.py", "-k", "on_the_device"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    subprocess.run(command, check=True, env=emulated | {"TENUTO_TEST_DEVICE": "cuda"})

@@ -49,8 +49,9 @@ def source(ops: list[Op]) -> Iterator[str]:
     yield '#include "tests/ops/rows.h"'
     yield from (f'extern "C" {form.signature()};' for op in ops if op.is_internal for form in forms(op))
     yield "const std::vector<Row> &rows() {\n  static const std::vector<Row> all = {"
-    # A procedure has no result to check, quantized bytes are no values, and most samples are singular matrices, so
-    # these have suites of their own.
+    # A procedure has no result to check, quantized bytes are no values, and most samples are singular matrices and no
+    # probabilities, so these have suites of their own.
+    ops = [op for op in ops if op.name != "binary_cross_entropy"]
     for op in (op for op in ops if op.family != "quantized" and op.kind != "procedure" and op.namespace != "linalg"):
         arguments = ", ".join(passed(op, argument) for argument in op.arguments)
         dtypes = ", ".join(f"TENSOR_{dtype.suffix.upper()}" for dtype in table.DTYPES if op.takes(dtype))

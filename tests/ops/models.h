@@ -14,6 +14,7 @@ References selection_references();
 References reduction_references();
 References contraction_references();
 References transformer_references();
+References recurrent_references();
 References loss_references();
 References image_references();
 References sampling_references();

@@ -129,7 +129,7 @@ Reference reference_for(const Row &row) {
     References joined;
     for (auto family : {references, creation_references, shape_references, selection_references, reduction_references,
                         contraction_references, image_references, sampling_references, fft_references, loss_references,
-                        transformer_references}) {
+                        recurrent_references, transformer_references}) {
       joined.merge(family());
     }
     return joined;

@@ -66,7 +66,8 @@ subtest 'every layer runs, and its parameters get gradients' => sub {
     );
 
     # Those that need more than such an input have tests of their own.
-    for my $name ( grep { !/Embedding|Unflatten|Unpool|Upsample|huffle|Fold|Unfold/x } Tenuto::NN::Layers::names() ) {
+    my $is_apart = qr/Embedding|Unflatten|Unpool|Upsample|huffle|Fold|Unfold/x;
+    for my $name ( grep { !/$is_apart|LSTM|GRU|RNN|Transformer|Cosine/x } Tenuto::NN::Layers::names() ) {
         my ($kind) = $name =~ /(Conv|BatchNorm|GroupNorm|Norm|Linear|Pool)/;
         my ($axes) = $name =~ /(\d)d/;
         my $layer  = Tenuto::NN->can($name)->( $kind ? @{ $required{$kind} } : () );

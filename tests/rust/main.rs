@@ -21,6 +21,7 @@ mod onnx;
 mod operations;
 mod operators;
 mod options;
+mod recurrent;
 mod table;
 mod tensors;
 mod threads;

@@ -15,6 +15,8 @@
   F(TN_FUSED_RUNNING_EXTREME, tn_cpu_running_extreme)             \
   F(TN_FUSED_NORM, tn_cpu_norm)                                   \
   F(TN_FUSED_NORM_GRADIENTS, tn_cpu_norm_gradients)               \
+  F(TN_FUSED_RECURRENCE, tn_cpu_recurrence)                       \
+  F(TN_FUSED_RECURRENCE_GRADIENTS, tn_cpu_recurrence)             \
   F(TN_FUSED_ROPE, tn_cpu_rope)                                   \
   F(TN_FUSED_ATTENTION, tn_cpu_attention)                         \
   F(TN_FUSED_ATTENTION_GRADIENTS, tn_cpu_attention_gradients)     \

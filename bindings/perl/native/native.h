@@ -301,7 +301,7 @@ void pl_define_following(pTHX);
 // ---- calls.c ----
 
 #define NO_DEFAULT NAN  // the option is undef unless it is given
-enum { MAX_REQUIRED = 8, MAX_OPTIONS = 8 };
+enum { MAX_REQUIRED = 8, MAX_OPTIONS = 12 };
 
 enum {
   IS_METHOD = 1,

@@ -47,8 +47,10 @@ else:
         """Most programs need few of these modules, so each is imported on first use."""
         if name == "Model":
             return globals().setdefault(name, __import__("tenuto._onnx", fromlist=[name]).Model)
-        if name not in ("fft", "init", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
+        if name.startswith("_"):
             raise AttributeError(f"module 'tenuto' has no attribute {name!r}")
+        if name not in ("fft", "init", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
+            return __import__("tenuto._pytorch_names", fromlist=["*"]).look_up(name)
         return __import__(f"tenuto.{name}", fromlist=["*"])
 
 

@@ -35,7 +35,7 @@ def reduce(x: Tensor, protocol: SupportsIndex, /) -> tuple[Any, ...]:
         dtype, rows = f"{dtype}@{axis}", x.moveaxis(axis, -1)
     data: Any = bytearray(x.nbytes)
     native.tensor_read(rows, data)
-    fields = (dtype, rows.shape, x.device, x.requires_grad, x.name)
+    fields = (dtype, rows.shape, str(x.device), x.requires_grad, x.name)
     checksum = _checksum(*fields, data)
     if int(protocol) >= 5:
         from pickle import PickleBuffer

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 from ._arguments import MISSING
-from ._errors import ArgumentError
+from ._errors import ArgumentError, ShapeError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+
+class Count(int):
+    """The standard's x.size, which can be called as PyTorch's is."""
+
+    _shape: tuple[int, ...]
+
+    def __call__(self, dim: int | None = None) -> Any:
+        if dim is None:
+            return self._shape
+        if not -len(self._shape) <= dim < len(self._shape):
+            raise ShapeError(f"size: {list(self._shape)} has no axis {dim}")
+        return self._shape[dim]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)
 
 
 def correction_of(name: str, correction: float | None, unbiased: bool | None, dim: Any, keepdim: Any) -> float:

@@ -6,8 +6,10 @@ import sys
 
 from . import _dlpack, _numpy, _pickling, _signatures
 from . import _native as native
+from ._devices import Device, named_device
 from ._dtypes import BY_CONSTANT, DType
 from ._errors import ArgumentError, DTypeError, ShapeError
+from ._pytorch import Count
 from ._recording import pass_flags
 from ._shorthands import Shorthands
 
@@ -52,9 +54,9 @@ class Tensor(Shorthands):
         return BY_CONSTANT[native.tensor_dtype(self)]
 
     @property
-    def device(self) -> str:
+    def device(self) -> Device:
         """Where the elements are: "cpu" or "cuda:N"."""
-        return native.tensor_device(self)
+        return named_device(native.tensor_device(self))
 
     @property
     def ndim(self) -> int:
@@ -62,9 +64,11 @@ class Tensor(Shorthands):
         return len(self.shape)
 
     @property
-    def size(self) -> int:
-        """The number of elements."""
-        return native.tensor_count(self)
+    def size(self) -> Count:
+        """The number of elements. Called as in PyTorch, it gives the shape, or the size of one axis."""
+        count = Count(native.tensor_count(self))
+        count._shape = self.shape
+        return count
 
     @property
     def itemsize(self) -> int:
@@ -120,10 +124,20 @@ class Tensor(Shorthands):
         """Whether the elements are adjacent in row-major order."""
         return bool(native.tensor_is_contiguous(self))
 
-    def to(self, *targets: Tensor | DTypeLike, dtype: DTypeLike = None, device: str | None = None) -> Tensor:
-        """This tensor on a device, in a dtype, or with both of another tensor. It is copied only if they differ."""
+    def to(
+        self,
+        *targets: Tensor | DTypeLike,
+        dtype: DTypeLike = None,
+        device: str | None = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+    ) -> Tensor:
+        """This tensor on a device, in a dtype, or with both of another tensor. Only a change, or copy, copies it.
+
+        non_blocking changes nothing: a move waits only where it has to.
+        """
         dtype, device = dtype_and_device(targets, dtype, device)
-        return self.astype(self.dtype if dtype is None else dtype, copy=False, device=device)
+        return self.astype(self.dtype if dtype is None else dtype, copy=copy, device=device)
 
     def copy_(self, source: Operand) -> Self:
         """Overwrites the elements with those of source, which is broadcast. A tensor or an array is cast."""
@@ -196,7 +210,7 @@ class Tensor(Shorthands):
 
     def item(self) -> Any:
         """The only element, as a Python number."""
-        if self.size != 1:
+        if native.tensor_count(self) != 1:
             raise ShapeError(f"item: {list(self.shape)} has {self.size} elements, not one")
         return (self.view(()) if self.shape else self).tolist()
 

@@ -1,10 +1,18 @@
+#include "core/ops/nn/initializers.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "core/dispatch/operands.h"
 #include "core/dispatch/promotion.h"
 
-// Half floats are drawn as float32, so a model starts alike in either.
+tn_tensor *tn_uniform_within(double bound, tn_list shape, tn_dtype dtype, tensor_device_t device) {
+  tn_tensor *values = tn_rand(shape, tn_working_dtype(dtype), device);
+  bool is_drawn = tn_multiply_into(values, values, tn_real_number(2 * bound)) == TENSOR_OK &&
+                  tn_subtract_into(values, values, tn_real_number(bound)) == TENSOR_OK;
+  return is_drawn ? tn_converted(values, dtype, device) : NULL;
+}
+
 static tn_tensor *drawn_for(const tn_call *call, tn_list weight, tn_creation_options wanted) {
   tn_dtype dtype = wanted.dtype == TN_NO_DTYPE ? TN_F32 : wanted.dtype;
   if (tn_check_dtype(call->op, dtype) != TENSOR_OK) return NULL;
@@ -14,11 +22,7 @@ static tn_tensor *drawn_for(const tn_call *call, tn_list weight, tn_creation_opt
   bool is_xavier = call->op == &tn_ops[TN_OP_ID_XAVIER_WEIGHT];
   double fan = is_xavier ? ((double)weight.items[0] + (double)weight.items[1]) / 6 : (double)weight.items[1];
   for (int axis = 2; axis < weight.length; axis++) fan *= (double)weight.items[axis];
-  double bound = fan > 0 ? 1 / sqrt(fan) : 0;
-  tn_tensor *values = tn_rand(wanted.shape, tn_working_dtype(dtype), wanted.device);
-  bool is_drawn = tn_multiply_into(values, values, tn_real_number(2 * bound)) == TENSOR_OK &&
-                  tn_subtract_into(values, values, tn_real_number(bound)) == TENSOR_OK;
-  return is_drawn ? tn_converted(values, dtype, wanted.device) : NULL;
+  return tn_uniform_within(fan > 0 ? 1 / sqrt(fan) : 0, wanted.shape, dtype, wanted.device);
 }
 
 tn_tensor *tn_initial_weight_compose(const tn_call *call) {

@@ -1,7 +1,9 @@
 // The losses that compare an input and a target element by element.
 #include "core/ops/nn/losses.h"
 
+#include "core/dispatch/program.h"
 #include "core/dispatch/promotion.h"
+#include "core/kernels/positions.h"
 
 tn_tensor *tn_reduced_loss(tn_tensor *losses, int reduction, tn_dtype dtype, tensor_device_t device) {
   if (reduction == TN_LOSS_MEAN) losses = tn_mean(losses, TN_ALL_AXES, false);
@@ -102,6 +104,70 @@ tn_tensor *tn_binary_cross_entropy_with_logits_compose(const tn_call *call) {
                                   tn_multiply_no_nan(tn_logsigmoid(both.input), positive));
   if (weight != &tn_absent) losses = tn_multiply_no_nan(losses, weight);
   return reduced(call, losses, options->reduction, both.dtype);
+}
+
+tensor_status tn_binary_log_loss_rule(tn_call *call) {
+  call->dtype = call->operand_dtype = call->inputs[0]->dtype;
+  return tn_pointwise_layout(call);
+}
+
+tensor_status tn_binary_log_loss_run(const tn_call *call, tn_tensor *result) {
+  static const int64_t numbers[] = {0, 1, -1, -100};
+  const tn_value zero = tn_program_number(TN_I64, numbers), one = tn_program_number(TN_I64, numbers + 1);
+  const tn_value refused = tn_program_number(TN_I64, numbers + 2), least = tn_program_number(TN_I64, numbers + 3);
+  tn_builder builder;
+  tn_program_start(&builder);
+#define APPLY(name, ...) tn_program_apply(&builder, &tn_ops[TN_OP_ID_##name], (tn_value[]){__VA_ARGS__})
+  const tn_value input = tn_program_input(&builder, call->inputs[0]),
+                 target = tn_program_input(&builder, call->inputs[1]);
+  const tn_value other = APPLY(SUBTRACT, target, one);
+  const tn_value of_one = APPLY(MULTIPLY, target, APPLY(MAXIMUM, APPLY(LOG, input), least));
+  const tn_value of_zero = APPLY(MULTIPLY, other, APPLY(MAXIMUM, APPLY(LOG1P, APPLY(NEGATIVE, input)), least));
+  const tn_value loss = APPLY(SUBTRACT, of_zero, of_one);
+  // A bad input has made the loss NaN, and a bad target gives its two factors one sign.
+  const tn_value is_valid =
+      APPLY(GREATER_EQUAL, APPLY(MINIMUM, loss, APPLY(MULTIPLY, target, APPLY(NEGATIVE, other))), zero);
+  return tn_program_run(&builder, APPLY(WHERE, is_valid, loss, refused), result);
+#undef APPLY
+}
+
+// Fails for the first of the input and the target that holds what is no probability.
+static tensor_status refuse_probabilities(pair both) {
+  for (int i = 0; i < 4; i++) {
+    double value;
+    TN_TRY(
+        tn_value_of((i % 2 ? tn_max : tn_min)(i < 2 ? both.input : both.target, TN_ALL_AXES, false), TN_F64, &value));
+    if (value >= 0 && value <= 1) continue;
+    return tn_fail(TENSOR_ERROR_ARGUMENT, "the %s holds %g, which is no probability from 0 to 1",
+                   i < 2 ? "input" : "target", value);
+  }
+  return TENSOR_OK;
+}
+
+// Where the host cannot look, a GPU or a graph refuses a bad probability later, as it does a bad position.
+static tn_tensor *checked_losses(pair both) {
+  tn_tensor *losses = tn_binary_log_loss(both.input, both.target);
+  if (!losses || !losses->layout.count) return losses;
+  tn_tensor *least = tn_min(tn_temporary(tn_tensor_detach(losses)), TN_ALL_AXES, false);
+  if (tn_device(losses) != TENSOR_CPU || tn_deferral_now()) {
+    tn_tensor *position = tn_where(tn_less(least, tn_integer(0)), tn_integer(TN_BAD_PROBABILITY), tn_integer(0));
+    return tn_multiply(losses, tn_take(tn_ones(TN_LIST(1), losses->dtype, tn_device(losses)), position, 0));
+  }
+  double value;
+  if (tn_value_of(least, TN_F64, &value) != TENSOR_OK) return NULL;
+  return value >= 0 || refuse_probabilities(both) == TENSOR_OK ? losses : NULL;
+}
+
+tn_tensor *tn_binary_cross_entropy_compose(const tn_call *call) {
+  const tn_binary_cross_entropy_options *options = call->options;
+  tn_tensor *input = call->inputs[0], *weight = call->inputs[2];
+  if (check_fit(input, "target", call->inputs[1], false) != TENSOR_OK ||
+      check_fit(input, "weight", weight, true) != TENSOR_OK) {
+    return NULL;
+  }
+  pair both = pair_of(call);
+  tn_tensor *losses = checked_losses(both);
+  return reduced(call, weight == &tn_absent ? losses : tn_multiply(losses, weight), options->reduction, both.dtype);
 }
 
 tn_tensor *tn_kl_div_compose(const tn_call *call) {

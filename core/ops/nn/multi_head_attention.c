@@ -3,19 +3,9 @@
 
 #include "core/dispatch/operands.h"
 #include "core/dispatch/promotion.h"
+#include "core/ops/nn/shape_checks.h"
 
 enum { QUERY, KEY, VALUE, WEIGHT, BIAS, PADDING_MASK, MASK };
-
-static bool has_shape(const tn_tensor *x, tn_list shape) {
-  bool is_same = x->layout.rank == shape.length;
-  for (int axis = 0; is_same && axis < shape.length; axis++) is_same = tn_size(x, axis) == shape.items[axis];
-  return is_same;
-}
-
-static tensor_status check_shape(const char *name, const tn_tensor *x, tn_list shape) {
-  if (x == &tn_absent || has_shape(x, shape)) return TENSOR_OK;
-  return tn_fail(TENSOR_ERROR_SHAPE, "%s is %s, and has to be %s", name, tn_describe(x).text, tn_list_text(shape).text);
-}
 
 // A sequence as [batch, tokens, width].
 static tn_tensor *batch_first(const tn_call *call, tn_tensor *x) {
@@ -40,10 +30,10 @@ static tensor_status check_projections(const tn_call *call) {
   tn_shape keys = tn_shape_of(&inputs[QUERY]->layout);
   int tokens_axis = rank == 3 && options->batch_first;
   keys.sizes[tokens_axis] = tn_size(inputs[KEY], tokens_axis);
-  TN_TRY(check_shape("the key", inputs[KEY], tn_sizes(&keys)));
-  TN_TRY(check_shape("the value", inputs[VALUE], tn_sizes(&keys)));
-  TN_TRY(check_shape("in_proj_weight", inputs[WEIGHT], TN_LIST(3 * width, width)));
-  return check_shape("in_proj_bias", inputs[BIAS], TN_LIST(3 * width));
+  TN_TRY(tn_check_shape("the key", inputs[KEY], tn_sizes(&keys)));
+  TN_TRY(tn_check_shape("the value", inputs[VALUE], tn_sizes(&keys)));
+  TN_TRY(tn_check_shape("in_proj_weight", inputs[WEIGHT], TN_LIST(3 * width, width)));
+  return tn_check_shape("in_proj_bias", inputs[BIAS], TN_LIST(3 * width));
 }
 
 // The gradient of the projections multiplies by every token, so padding must not be left to hold NaN.
@@ -81,8 +71,8 @@ static tn_tensor *both_masks(const tn_call *call, const tn_tensor *query, int64_
   tn_tensor *padding = call->inputs[PADDING_MASK], *mask = call->inputs[MASK];
   int64_t batch = tn_size(query, 0), heads = tn_size(query, 1), queries = tn_size(query, 2);
   bool has_batch = call->inputs[QUERY]->layout.rank == 3, has_heads = mask->layout.rank == 3;
-  if (check_shape("key_padding_mask", padding, has_batch ? TN_LIST(batch, keys) : TN_LIST(keys)) != TENSOR_OK ||
-      check_shape("attn_mask", mask, has_heads ? TN_LIST(batch * heads, queries, keys) : TN_LIST(queries, keys)) !=
+  if (tn_check_shape("key_padding_mask", padding, has_batch ? TN_LIST(batch, keys) : TN_LIST(keys)) != TENSOR_OK ||
+      tn_check_shape("attn_mask", mask, has_heads ? TN_LIST(batch * heads, queries, keys) : TN_LIST(queries, keys)) !=
           TENSOR_OK) {
     return NULL;
   }

@@ -110,6 +110,67 @@ Array multi_head_attention(const Arrays &x, const Options &o, tensor_dtype_t dty
   return {x[0].shape, permuted(heads, swaps ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3}).values};
 }
 
+Array projected(const Array &x, const Array &weight) {
+  Shape shape = x.shape;
+  shape.back() = weight.shape[0];
+  return tabulate(shape, [&](Shape at) {
+    Value sum = 0;
+    const int64_t row = at.back();
+    for (at.back() = 0; at.back() < weight.shape[1]; at.back()++) sum += x[at] * weight[{row, at.back()}];
+    return sum;
+  });
+}
+
+// With no batch or biases, and with gelu.
+Array transformer_layer(const Arrays &x, int attentions, const Shape &eps, bool norm_first) {
+  const Array *weights = &x.back() + 1 - 3 * (attentions + 1), *masks = &x[attentions];
+  Array state = x[0];
+  for (int block = 0; block <= attentions; block++) {
+    auto norm = [&](const Array &a) {
+      return layer_norm({a, weights[2 * (attentions + 1) + block]}, {{a.shape[1]}, eps}, {});
+    };
+    Array y = norm_first ? norm(state) : state;
+    if (block < attentions) {
+      const Array &keys = block ? x[1] : y, &padding = masks[attentions + block];
+      y = multi_head_attention(
+          {y, keys, keys, weights[2 * block], filled({3 * y.shape[1]}, 0), expanded(padding, 0), masks[block]},
+          {{1}, {0}, {false}, {false}}, {});
+    } else {
+      y = gelu({projected(y, weights[2 * block])}, {{0}}, {});
+    }
+    y = projected(y, weights[2 * block + 1]);
+    state = tabulate(y.shape, [&](const Shape &at) { return state[at] + y[at]; });
+    if (!norm_first) state = norm(state);
+  }
+  return state;
+}
+
+// Two tokens of width 2. The masks are given.
+Reference layer_reference(int attentions) {
+  Case one = {std::vector<Shape>(attentions, {2, 2}), {{1}}};
+  auto give = [&](const Shape &shape, int count) {
+    for (int i = 0; i < count; i++, one.shapes.push_back(shape)) {
+      Values values;
+      for (int64_t at = 0; at < count_of(shape); at++)
+        values.emplace_back(Real((at * 3 + one.input_count()) % 5 - 1) / 4);
+      one.given[one.input_count()] = {values, TENSOR_F16};
+    }
+  };
+  give({2, 2}, attentions);
+  give({2}, attentions);
+  for (int block = 0; block <= attentions; block++) {
+    one.shapes.insert(one.shapes.end(), {{block < attentions ? 6 : 2, 2}, {2, 2}});
+  }
+  one.shapes.insert(one.shapes.end(), attentions + 1, {2});
+  one.options.insert(one.options.end(), attentions, {false});
+  one.options.insert(one.options.end(), {{1}, {1}, {false}, {attentions == 1}, {0}, {false}});
+  Reference reference = {{one}, [=](const Arrays &x, const Options &, tensor_dtype_t) {
+                           return transformer_layer(x, attentions, {1}, attentions == 1);
+                         }};
+  reference.slack = 16;
+  return reference;
+}
+
 }  // namespace
 
 References transformer_references() {
@@ -152,5 +213,7 @@ References transformer_references() {
           {{1}, {0}, {false}, {false}},
           {{3, {{0, 1, 1, 0, -1, 0, 0, 1, 1, 0, 0, -1}}}, {4, {{0, 0, 0, 0, 1, -1}}}}}},
         multi_head_attention}},
+      {"transformer_encoder_layer", layer_reference(1)},
+      {"transformer_decoder_layer", layer_reference(2)},
   };
 }

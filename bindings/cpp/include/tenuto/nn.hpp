@@ -5,8 +5,9 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <tenuto/layers.hpp>
+#include <tenuto/hooks.hpp>
 #include <tenuto/optim.hpp>
+#include <tenuto/transformer_layers.hpp>
 
 namespace tenuto::nn {
 
@@ -68,42 +69,30 @@ class Sequential : public Module {
   std::shared_ptr<std::vector<Step>> steps_ = std::make_shared<std::vector<Step>>();
 };
 
-/** Projects queries, keys and values, attends in each head, and mixes the heads. */
-class MultiheadAttention : public Module {
+/** Transformer layers one after another, and then a norm if there is one. */
+template <class Layer>
+class TransformerStack : public Module {
  public:
-  MultiheadAttention(int64_t embed_dim, int64_t num_heads, double dropout = 0, bool bias = true,
-                     bool batch_first = false)
-      : in_proj_weight(this, "in_proj_weight", xavier_weight({thrice(embed_dim), embed_dim})),
-        in_proj_bias(this, "in_proj_bias", bias ? zeros({thrice(embed_dim)}) : Tensor()),
-        out_proj(this, "out_proj", Linear(embed_dim, embed_dim, false)),
-        num_heads_(num_heads),
-        dropout_(dropout),
-        batch_first_(batch_first) {
-    if (bias) out_proj->bias = zeros({embed_dim}).set_requires_grad();
+  /** `make` gives a new layer each time. */
+  TransformerStack(const std::function<Layer()> &make, int64_t num_layers, const std::optional<LayerNorm> &last = {})
+      : layers(this, "layers", ModuleList<Layer>()) {
+    for (int64_t i = 0; i < num_layers; i++) layers->push_back(make());
+    if (last) norm.emplace(this, "norm", *last);
   }
 
-  /** A mask is true where attending is barred, or adds to the scores. */
-  Tensor forward(const Tensor &query, const Tensor &key, const Tensor &value, const Tensor &key_padding_mask = {},
-                 const Tensor &attn_mask = {}, bool is_causal = false) const {
-    return out_proj->forward(multi_head_attention(query, key, value, num_heads_, in_proj_weight, in_proj_bias,
-                                                  key_padding_mask, attn_mask, is_training() ? dropout_ : 0, is_causal,
-                                                  batch_first_));
+  /** Each layer gets the arguments that follow the input. */
+  template <class... Rest>
+  Tensor forward(Tensor input, const Rest &...rest) const {
+    for (const Child<Layer> &layer : *layers) input = layer->forward(input, rest...);
+    return norm ? (*norm)->forward(input) : input;
   }
 
-  /** Self-attention with no mask. */
-  Tensor forward(const Tensor &input) const { return forward(input, input, input); }
-
-  Parameter in_proj_weight, in_proj_bias;
-  Child<Linear> out_proj;
-
- private:
-  // A width that would overflow is one for the library to refuse.
-  static int64_t thrice(int64_t width) { return width < 0 || width > INT64_MAX / 3 ? width : 3 * width; }
-
-  int64_t num_heads_;
-  double dropout_;
-  bool batch_first_;
+  Child<ModuleList<Layer>> layers;
+  std::optional<Child<LayerNorm>> norm;
 };
+
+using TransformerEncoder = TransformerStack<TransformerEncoderLayer>;
+using TransformerDecoder = TransformerStack<TransformerDecoderLayer>;
 
 // ---- Batches ----
 

@@ -13,10 +13,11 @@ use Tenuto::NN::Layers             ();
 use Tenuto::NN::MultiheadAttention ();
 use Tenuto::NN::Parameter          ();
 use Tenuto::NN::Sequential         ();
+use Tenuto::NN::TransformerStack   ();
 
 our $VERSION = '0.1.0';
 
-my @CLASSES = ( Tenuto::NN::Layers::names(), qw(Batches MultiheadAttention Parameter Sequential) );
+my @CLASSES = ( Tenuto::NN::Layers::names(), qw(Batches MultiheadAttention Parameter Sequential TransformerDecoder TransformerEncoder) );
 our @EXPORT_OK   = ( @CLASSES, qw(load_checkpoint save_checkpoint) );
 our %EXPORT_TAGS = ( all => \@EXPORT_OK );
 
@@ -91,9 +92,10 @@ go by position and options by name; leading options that are numbers may go by p
 
 =item L<Tenuto::NN::Layers>
 
-C<Linear>, convolutions, pooling, norms, C<Dropout>, C<Embedding>, C<Flatten> and the activations.
+C<Linear>, convolutions, pooling, norms, C<Dropout>, C<Embedding>, C<Flatten>, the activations, recurrent layers and a
+transformer's layers.
 
-=item L<Tenuto::NN::Sequential>, L<Tenuto::NN::MultiheadAttention>, L<Tenuto::NN::Parameter>, L<Tenuto::NN::Batches>
+=item L<Tenuto::NN::Sequential>, L<Tenuto::NN::MultiheadAttention>, L<Tenuto::NN::TransformerStack>, L<Tenuto::NN::Parameter>, L<Tenuto::NN::Batches>
 
 Each has a page of its own.
 

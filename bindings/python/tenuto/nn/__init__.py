@@ -8,7 +8,9 @@ from ._compiled import CompiledModule
 from ._containers import Identity, ModuleDict, ModuleList, Sequential
 from ._layers import *
 from ._module import Module, Parameter
+from ._transformer_stacks import Transformer, TransformerDecoder, TransformerEncoder
 
 __all__ = ["Identity", "Module", "ModuleDict", "ModuleList", "MultiheadAttention", "Parameter", "Sequential"]
 __all__ += ["Batches", "CompiledModule", "functional", "init", "load_checkpoint", "save_checkpoint", "utils"]
+__all__ += ["Transformer", "TransformerDecoder", "TransformerEncoder"]
 __all__ += _layers.__all__

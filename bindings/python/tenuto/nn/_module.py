@@ -8,17 +8,39 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .. import _native as native
 from .._errors import DTypeError
+from .._operations import zeros_like
 from .._parameters import as_parameter, is_parameter
 from .._tensor import Tensor, dtype_and_device
+from ._hooks import Hook, HookHandle, call_with_hooks
 from ._tree import Node, Tree
 
 if TYPE_CHECKING:
     from .._typing import DTypeLike
 
 
-def Parameter(data: Tensor, requires_grad: bool = True) -> Tensor:  # noqa: N802
-    """A leaf of the same memory, which is one of the parameters of any module that has it as an attribute."""
-    return as_parameter(data.detach().requires_grad_(requires_grad))
+class _ParameterType(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return is_parameter(value)
+
+
+if TYPE_CHECKING:
+
+    class Parameter(Tensor):
+        def __init__(self, data: Tensor, requires_grad: bool = True) -> None: ...
+
+else:
+
+    class Parameter(metaclass=_ParameterType):
+        """A leaf of the same memory, which is one of the parameters of any module that has it as an attribute.
+
+        What it makes is a plain Tensor, for which isinstance(tensor, Parameter) holds.
+        """
+
+        def __new__(cls, data: Tensor, requires_grad: bool = True) -> Tensor:
+            return as_parameter(data.detach().requires_grad_(requires_grad))
+
+        def __init_subclass__(cls) -> None:
+            raise DTypeError("Parameter: it has no subclasses; make a Parameter, and keep the rest in its module")
 
 
 class IncompatibleKeys(NamedTuple):
@@ -31,10 +53,13 @@ class Module(Node):
 
     forward: Callable[..., Any]
     _shown: tuple[str, ...] = ()  # the attributes that repr gives
+    _forward_hooks: tuple[Hook, ...] = ()  # it is assigned anew at each change, which compiled functions notice
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if native.tensor_is_building():
             self._watch()
+        if self._forward_hooks:
+            return call_with_hooks(self, arguments, keywords)
         return self.forward(*arguments, **keywords)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -76,6 +101,28 @@ class Module(Node):
         """Sets an attribute that moves with the parameters but is not trained. A persistent one is saved with them."""
         setattr(self, name, tensor)
         self._buffers = {**self._buffers, name: persistent}
+
+    def register_parameter(self, name: str, parameter: Tensor | None) -> None:
+        """Sets an attribute, which has to be a Parameter or None."""
+        if parameter is not None and not is_parameter(parameter):
+            raise DTypeError(f"{type(self).__name__}: {name} takes a Parameter or None, not {type(parameter)}")
+        setattr(self, name, parameter)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Sets an attribute."""
+        setattr(self, name, module)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
+        """Has each call run hook(module, arguments) first. What that returns, unless None, is the new arguments."""
+        return HookHandle(self, Hook(hook, False, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
+        """Has each call run hook(module, arguments, output) last. What that returns, unless None, is the new output."""
+        return HookHandle(self, Hook(hook, True, with_kwargs), prepend)
 
     # Its parts
 
@@ -144,10 +191,11 @@ class Module(Node):
             parameter.requires_grad = requires_grad
         return self
 
-    def zero_grad(self) -> None:
-        """Sets each parameter's gradient to None."""
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Sets each parameter's gradient to None, or else to zeros."""
         for parameter in self.parameters():
-            parameter.grad = None
+            grad = None if set_to_none else parameter.grad
+            parameter.grad = None if grad is None else zeros_like(grad)
 
     def to(self, *targets: Tensor | DTypeLike, dtype: DTypeLike = None, device: str | None = None) -> Self:
         """Moves its tensors to a device, or its real ones to a dtype. They are replaced, so do this first."""
@@ -155,6 +203,30 @@ class Module(Node):
         if dtype is not None or device is not None:
             Tree(self).move(dtype, native.SAME_DEVICE if device is None else device)
         return self
+
+    def cpu(self) -> Self:
+        """to("cpu")."""
+        return self.to("cpu")
+
+    def half(self) -> Self:
+        """to("float16")."""
+        return self.to("float16")
+
+    def bfloat16(self) -> Self:
+        """to("bfloat16")."""
+        return self.to("bfloat16")
+
+    def float(self) -> Self:
+        """to("float32")."""
+        return self.to("float32")
+
+    def double(self) -> Self:
+        """to("float64")."""
+        return self.to("float64")
+
+    def cuda(self, ordinal: int = 0) -> Self:
+        """Moves its tensors to a GPU."""
+        return self.to(f"cuda:{ordinal}")
 
     # State dicts
 

@@ -29,23 +29,29 @@ mod attention;
 mod batches;
 mod checkpoints;
 mod compiled;
+mod hooks;
 pub mod init;
 mod layers;
 pub(crate) mod model;
 mod module;
 mod parts;
 mod sequential;
+mod transformer;
 mod tree;
 mod version;
+mod weights;
 
 pub use attention::{Masks, MultiheadAttention};
 pub use batches::Batches;
 pub use checkpoints::{load_checkpoint, save_checkpoint};
 pub use compiled::{CompiledLayer, compile};
+pub use hooks::{HookId, Hooked};
 pub use layers::*;
 pub use module::{Layer, Module, Part, PartMut};
 pub use parts::{Buffer, Mode, Parameter};
 pub use sequential::Sequential;
+pub use transformer::{TransformerDecoder, TransformerEncoder, TransformerStack};
+pub use weights::RecurrentWeights;
 
 #[doc(inline)]
 pub use crate::__module as module;

@@ -7,7 +7,11 @@ use experimental 'signatures';
 
 use parent 'Tenuto::NN::Module';
 
-use overload '%{}' => sub ( $self, @ ) { \%{ $self->[0] } }, fallback => 1;
+# The module's hooks run inside the graph.
+use overload
+    '%{}'    => sub ( $self, @ ) { \%{ $self->[0] } },
+    '&{}'    => sub ( $self, @ ) { sub (@inputs) { $self->forward(@inputs) } },
+    fallback => 1;
 
 our $VERSION = '0.1.0';
 

@@ -7,11 +7,12 @@ use experimental 'signatures';
 use List::Util       qw(pairkeys pairmap pairvalues);
 use Tenuto           ();
 use Tenuto::Native   qw(arguments fail);
+use Tenuto::NN::Hook ();
 use Tenuto::NN::Tree ();
 
 use overload
     '&{}' => sub ( $self, @ ) {
-    sub (@inputs) { $self->forward(@inputs) }
+    sub (@inputs) { $self->{_forward_hooks} ? Tenuto::NN::Hook::call( $self, @inputs ) : $self->forward(@inputs) }
     },
     fallback => 1;
 
@@ -41,6 +42,9 @@ sub named_state ($self) { return pairmap { $a => $b->detach } _named( $self, $Te
 sub parameters  ($self) { return pairvalues $self->named_parameters }
 sub buffers     ($self) { return pairvalues $self->named_buffers }
 sub state_dict  ($self) { return { $self->named_state } }
+
+sub register_forward_pre_hook ( $self, $hook ) { return Tenuto::NN::Hook->new( $self, $hook, 'before' ) }
+sub register_forward_hook ( $self, $hook ) { return Tenuto::NN::Hook->new( $self, $hook, 'after' ) }
 
 sub training ($self) { return $self->{training} }
 
@@ -145,6 +149,12 @@ afterwards: an earlier one croaks at its next step.
 =head2 requires_grad_($requires_grad = 1)
 
 Freezes the parameters, or lets them learn. They stay parameters.
+
+=head2 register_forward_pre_hook($hook), register_forward_hook($hook)
+
+When the module is called as a sub, C<< $hook->($module, \@inputs) >> runs before C<forward>, or
+C<< $hook->($module, \@inputs, @results) >> after it. A tensor or a list of them that the hook returns takes the place of the
+inputs or the results, so end a hook that only looks with a bare C<return>. Each gives a L<Tenuto::NN::Hook>.
 
 =head2 zero_grad
 

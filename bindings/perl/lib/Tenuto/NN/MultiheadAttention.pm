@@ -36,7 +36,7 @@ sub forward ( $self, @arguments ) {
         $self->{in_proj_weight},                          %$self{qw(in_proj_bias batch_first)},
         %given{qw(key_padding_mask attn_mask is_causal)}, dropout_p => $self->{training} ? $self->{dropout} : 0,
     );
-    return $self->{out_proj}->forward($heads);
+    return $self->{out_proj}->($heads);
 }
 
 1;

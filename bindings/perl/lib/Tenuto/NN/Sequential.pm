@@ -20,7 +20,7 @@ sub new ( $class, @layers ) {
 }
 
 sub forward ( $self, $x ) {
-    $x = $self->{$_}->forward($x) for @{ $self->{_order} };
+    $x = $self->{$_}->($x) for @{ $self->{_order} };
     return $x;
 }
 

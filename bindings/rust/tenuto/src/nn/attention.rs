@@ -86,6 +86,10 @@ impl MultiheadAttention {
         self
     }
 
+    pub(super) fn bias(self, has_bias: bool) -> Self {
+        if has_bias { self } else { self.without_bias() }
+    }
+
     /// Sets the chance that training drops a key's weight.
     #[must_use]
     pub fn dropout(self, dropout: f64) -> Self {

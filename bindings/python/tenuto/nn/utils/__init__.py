@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from .. import _native as native
-from .._tensor import Tensor
+from ... import _native as native
+from ..._tensor import Tensor
+from . import rnn
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "rnn"]
 __dir__ = __all__.copy
 
 
