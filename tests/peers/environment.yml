@@ -9,6 +9,8 @@ dependencies:
   - scikit-learn>=1.8
   - pytest=9
   - gguf
+  - onnx
+  - onnxruntime
   - safetensors
   - tokenizers
   - transformers
