@@ -82,6 +82,12 @@ def test_a_nan_reaches_only_what_uses_it():
     assert str(F.grid_sample(x, beyond).flatten().tolist()) == "[0.0, 0.0, nan]"
 
 
+def test_an_empty_batch_costs_nothing_at_any_size():
+    side = 2**27
+    assert F.interpolate(X[:0], side, mode="bicubic").shape == (0, 2, side, side)
+    assert F.affine_grid(tn.ones(0, 2, 3), (0, 1, side, side)).shape == (0, side, side, 2)
+
+
 def test_nearest_keeps_every_bit_of_an_integer():
     labels = tn.tensor([[[2**62 + 1, -3]]])
     assert F.interpolate(labels, 4).tolist() == [[[2**62 + 1, 2**62 + 1, -3, -3]]]

@@ -132,7 +132,7 @@ static tensor_status run(const tn_fused_call *call, tn_sample_task task, const t
   int64_t bytes = 0;
   tn_reserve(&bytes, self.shared.is_grouped ? workers * self.width * TN_SAMPLE_POINTS * self.item : 0);
   const int64_t staged_at = tn_reserve(&bytes, is_staged ? self.samples * self.pixels * self.width * self.item : 0);
-  if (bytes && !(self.tiles = tn_allocate((size_t)bytes))) return TENSOR_ERROR_MEMORY;
+  if (self.shared.is_grouped && !(self.tiles = tn_allocate((size_t)bytes))) return TENSOR_ERROR_MEMORY;
   if (is_staged) self.staged = self.tiles + staged_at;
   if (task == TN_SAMPLE_IMAGE_GRADIENT) {
     const int64_t share = tn_divide_up(self.width, tn_divide_up(workers, self.samples));

@@ -29,7 +29,7 @@ INLINE ITEM TYPED(brought_inside)(ITEM x, const tn_outside outside, ITEM mirror,
     x = (phase > span ? 2 * span - phase : phase) + mirror;
     *slope = phase > span ? -*slope : *slope;
   }
-  *slope = (x <= 0) | (x >= last) ? 0 : *slope;
+  *slope = ((x <= 0) | (x >= last)) ? 0 : *slope;
   return x <= 0 ? 0 : x >= last ? last : x;
 }
 
@@ -213,7 +213,7 @@ INLINE int TYPED(gather)(const tn_sample_tile *tile, const char *plane, const in
   _Pragma("GCC unroll 16") for (int lane = 0; lane < WIDTH; lane++) all[lane] =
       *(const ITEM *)(plane + pixels[lane] * step);
   const __auto_type is_kept = __builtin_convertvector(*(const flags *)reaches, VECTOR) != 0;
-  *values = (VECTOR)((__typeof__(is_kept))all & is_kept);
+  *values = (VECTOR)(is_kept & (__typeof__(is_kept))all);
   return 1;
 }
 

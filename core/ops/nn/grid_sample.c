@@ -193,6 +193,7 @@ tn_tensor *tn_affine_grid_compose(const tn_call *call) {
   for (int axis = 0; axis < count; axis++) shape.sizes[1 + axis] = size.items[2 + axis];
   shape.sizes[count + 1] = count;
   if (tn_layout_of_shape(&layout, tn_sizes(&shape)) != TENSOR_OK) return NULL;
+  if (!layout.count) return tn_reshape(tn_copy(theta), tn_sizes(&shape));
   // The grid so far is [sample, point, coordinate], and each axis adds its term to every point. Those terms are
   // repeated to the length of a row, since a loop along the coordinates alone would be short.
   const int64_t width = size.items[count + 1];

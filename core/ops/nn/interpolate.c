@@ -48,14 +48,19 @@ static tn_tensor *by_parts(tn_tensor *x, const tn_resample_settings *settings) {
 
 // ---- The fused kernel ----
 
-tensor_status tn_fused_resample_forward(const tn_call *call, tn_outputs *outputs) {
-  const tn_resample_settings *settings = call->options;
-  tn_tensor *x = call->inputs[0];
+static tn_shape resampled_shape(const tn_tensor *x, const tn_resample_settings *settings) {
   tn_shape shape = tn_shape_of(&x->layout);
   for (int own = 2; own < shape.rank; own++) {
     const tn_resample_axis *axis = &settings->axes[own - shape.rank + TN_SPATIAL_AXES];
     shape.sizes[own] = settings->is_transposed ? axis->inputs : axis->outputs;
   }
+  return shape;
+}
+
+tensor_status tn_fused_resample_forward(const tn_call *call, tn_outputs *outputs) {
+  const tn_resample_settings *settings = call->options;
+  tn_tensor *x = call->inputs[0];
+  const tn_shape shape = resampled_shape(x, settings);
   tn_layout layout;
   TN_TRY(tn_spatial_layout(&layout, tn_sizes(&shape), settings->is_channels_last));
   tn_tensor *y = outputs->results[0] = tn_temporary(tn_tensor_new(&layout, x->dtype, call->device));
@@ -84,17 +89,18 @@ static tn_tensor *rounded_to(tn_tensor *y, tn_dtype dtype) {
 
 tn_tensor *tn_resampled(tn_tensor *x, tn_resample_settings settings) {
   if (!x) return NULL;
-  bool is_nearest = true, has_elements = x->layout.count;
-  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) {
-    is_nearest &= settings.axes[axis].filter < TN_FILTER_LINEAR;
-    has_elements &= settings.axes[axis].outputs > 0;
-  }
+  const tn_shape shape = resampled_shape(x, &settings);
+  tn_layout layout;
+  if (tn_layout_of_shape(&layout, tn_sizes(&shape)) != TENSOR_OK) return NULL;
+  if (!layout.count) return tn_reshape(tn_copy(tn_range(x, 0, 0, 0)), tn_sizes(&shape));
+  bool is_nearest = true;
+  for (int axis = 0; axis < TN_SPATIAL_AXES; axis++) is_nearest &= settings.axes[axis].filter < TN_FILTER_LINEAR;
   settings.is_channels_last = tn_is_channels_last(&x->layout);
   const bool is_real = tn_dtype_level(x->dtype) == 2;
   if (!is_real && is_nearest) return by_parts(x, &settings);
   if (!is_real) return rounded_to(tn_resampled(as_real(x), settings), x->dtype);
   const tn_fused_call fused = {TN_FUSED_RESAMPLE, .inputs = {x}, .outputs = {x}, &settings, sizeof settings};
-  if (has_elements && tn_fused_suits(&fused)) {
+  if (tn_fused_suits(&fused)) {
     return tn_fused_resample(tn_dense_spatial(x, settings.is_channels_last), &settings);
   }
   tn_tensor *wide = is_nearest ? x : tn_widened(x);
