@@ -44,6 +44,8 @@ typedef struct tensor_hook_t tensor_hook_t;
 typedef struct tensor_tokenizer_t tensor_tokenizer_t;
 typedef struct tensor_embedder_t tensor_embedder_t;
 typedef struct tensor_model_t tensor_model_t;
+typedef struct tensor_language_model_t tensor_language_model_t;
+typedef struct tensor_generation_t tensor_generation_t;
 typedef struct tensor_object_t tensor_object_t;
 
 /* DLPack's own header defines these. */
@@ -83,6 +85,8 @@ struct DLManagedTensor;
 #include "abi/api/models.h"
 
 #include "abi/api/onnx.h"
+
+#include "abi/api/language.h"
 
 #include "abi/api/ranks.h"
 

@@ -1,6 +1,7 @@
 // Entry points for tokenizers and embedders.
+#include "abi/models.h"
+
 #include "abi/lists.h"
-#include "abi/objects.h"
 #include "backends/cpu/gemm/rounds.h"
 #include "core/interop/host.h"
 #include "core/models/embedder/embedder.h"
@@ -24,18 +25,16 @@ void tensor_set_progress(tensor_progress_function function, void *context) {
   tn_watch_products(report_product);
 }
 
-static bool take_texts(const char *const *items, const size_t *lengths, int32_t count, tn_texts *texts) {
-  *texts = (tn_texts){items, lengths, .count = count};
-  return tn_check_array("texts", (const void *)items, count);
-}
-
 // ---- Tokenizers ----
 
 static void free_tokenizer(const tn_memory *memory) { tn_tokenizer_free(memory->context); }
 
+tensor_tokenizer_t *tn_hand_out_tokenizer(const char *operation, tn_tokenizer *tokenizer) {
+  return tn_hand_out_object(operation, tokenizer, free_tokenizer);
+}
+
 tensor_tokenizer_t *tensor_tokenizer_load(const char *source) {
-  return tn_hand_out_object("load_tokenizer", tn_take_text("source", source) ? tn_tokenizer_load(source) : NULL,
-                            free_tokenizer);
+  return tn_hand_out_tokenizer("load_tokenizer", tn_take_text("source", source) ? tn_tokenizer_load(source) : NULL);
 }
 
 tensor_status tensor_tokenizer_release(tensor_tokenizer_t *tokenizer) {
@@ -70,7 +69,7 @@ tensor_status tensor_tokenizer_encode_batch(const tensor_tokenizer_t *tokenizer,
   tn_tensor *results[2];
   tensor_t *handles[2] = {0};
   tensor_status status =
-      found && take_texts(texts, text_lengths, text_count, &listed)
+      found && tn_take_texts(texts, text_lengths, text_count, &listed)
           ? tn_encode_padded(found, listed, (tn_encode_options){max_length, flags}, &results[0], &results[1])
           : tn_failure();
   if (found)
@@ -82,8 +81,7 @@ tensor_status tensor_tokenizer_encode_batch(const tensor_tokenizer_t *tokenizer,
   return status;
 }
 
-// As snprintf, for text that may hold NULs.
-static int64_t give_text(const char *operation, tn_chars whole, char *text, size_t capacity) {
+int64_t tn_give_text(const char *operation, tn_chars whole, char *text, size_t capacity) {
   if (capacity && !tn_take_text("buffer", text)) return tn_blame(operation), -1;
   size_t bytes = whole.bytes < capacity ? whole.bytes : capacity - 1;
   if (capacity) ((char *)memcpy(text, whole.at, bytes))[bytes] = '\0';
@@ -114,7 +112,7 @@ int64_t tensor_tokenizer_decode(const tensor_tokenizer_t *tokenizer, const tenso
   tn_bytes whole = {0};
   bool is_decoded =
       operand && tn_finish(lists.operation, decode(found, operand, skip_special_tokens, &whole)) == TENSOR_OK;
-  int64_t length = is_decoded ? give_text(lists.operation, tn_held_by(&whole), text, capacity) : -1;
+  int64_t length = is_decoded ? tn_give_text(lists.operation, tn_held_by(&whole), text, capacity) : -1;
   tn_bytes_free(&whole);
   tn_lists_close(&lists);
   return length;
@@ -149,7 +147,7 @@ int64_t tensor_tokenizer_id_to_token(const tensor_tokenizer_t *tokenizer, int64_
   tn_lists lists = tn_lists_open("id_to_token");
   const tn_tokenizer *found = tn_object_of(lists.operation, tokenizer, free_tokenizer);
   bool exists = found && tn_finish(lists.operation, tn_check_id(found, id)) == TENSOR_OK;
-  int64_t length = exists ? give_text(lists.operation, tn_token_text(found, (int32_t)id), text, capacity) : -1;
+  int64_t length = exists ? tn_give_text(lists.operation, tn_token_text(found, (int32_t)id), text, capacity) : -1;
   tn_lists_close(&lists);
   return length;
 }
@@ -173,7 +171,8 @@ tensor_t *tensor_embedder_embed(const tensor_embedder_t *embedder, const char *c
   tn_lists lists = tn_lists_open("embed");
   const tn_embedder *found = tn_object_of(lists.operation, embedder, free_embedder);
   tn_texts listed;
-  tn_tensor *vectors = found && take_texts(texts, text_lengths, text_count, &listed) ? tn_embed(found, listed) : NULL;
+  tn_tensor *vectors =
+      found && tn_take_texts(texts, text_lengths, text_count, &listed) ? tn_embed(found, listed) : NULL;
   tensor_t *handle = found ? tn_hand_out(lists.operation, tn_retain(vectors)) : NULL;
   tn_lists_close(&lists);
   return handle;

@@ -72,6 +72,7 @@
 %apply OBJECT * { tensor_batches_t *, tensor_file_t *, tensor_graph_t *, tensor_module_t *, tensor_optimizer_t * };
 %apply OBJECT * { tensor_generator_t *, tensor_hook_t *, tensor_profile_t *, tensor_scaler_t * };
 %apply OBJECT * { tensor_embedder_t *, tensor_model_t *, tensor_tokenizer_t * };
+%apply OBJECT * { tensor_generation_t *, tensor_language_model_t * };
 %apply (OBJECT *const *OBJECTS, int32_t COUNT) { (tensor_optimizer_t *const *optimizers, int32_t optimizer_count) };
 // With no list at all, the count is TENSOR_ALL_NAMES.
 %apply (const char *const *NAMES, int32_t COUNT) { (const char *const *names, int32_t name_count) };
@@ -137,6 +138,12 @@ TAKES_LONG(tensor_tokenizer_load)
 TAKES_LONG(tensor_embedder_load)
 TAKES_LONG(tensor_embedder_embed)
 TAKES_AS_LONG_AS_ITS_OPERANDS(tensor_tokenizer_encode)
+TAKES_LONG(tensor_language_model_load)
+TAKES_LONG(tensor_language_model_save)
+TAKES_LONG(tensor_language_model_logits)
+TAKES_LONG(tensor_generation_step)
+TAKES_LONG(tensor_generation_run)
+TAKES_AS_LONG_AS_ITS_OPERANDS(tensor_generation_add_text)
 
 #endif
 

@@ -5,7 +5,7 @@
 seconds=600
 [[ ${1:-} =~ ^[0-9]+$ ]] && seconds=$1 && shift
 readers=(safetensors index gguf npy npz)
-known=("${readers[@]}" calls einsum onnx tokenizer)
+known=("${readers[@]}" calls einsum language onnx tokenizer)
 targets=("$@")
 (($#)) || targets=("${known[@]}")
 for target in "${targets[@]}"; do
@@ -74,6 +74,10 @@ build() {
     "-Wl,@tests/hardening/heap.flags,@$folder/absent.flags" -o "$folder/$1"
   [[ $1 != einsum ]] || printf '...ab, ...bb,c,->...a' >"$folder/$1.seeds/equation"
   options=(-max_len=512 -len_control=0)
+  if [[ $1 == language ]]; then
+    "$tools/bin/python" -B -m tests.support.language_samples "$folder/$1.seeds"
+    options=(-max_len=8192 -malloc_limit_mb=256)
+  fi
   [[ $1 == onnx ]] || return 0
   "$tools/bin/python" -B -m tests.support.onnx_models "$folder/$1.seeds"
   options=(-max_len=8192)

@@ -25,4 +25,13 @@ enum {
   TENSOR_ENCODE_WHOLE = 4  /* do not truncate, whatever the file says */
 };
 
+/** Flags of tensor_language_model_load. */
+enum {
+  TENSOR_LANGUAGE_MAPPED = 1, /* map its files, which nothing may then change in place while it lives */
+  TENSOR_LANGUAGE_NO_CHAT = 2 /* leave out its chat template, and so load it even if that is not supported */
+};
+
+/** Flags of a chat. They set enable_thinking for a template that reads it, as Qwen 3's does. */
+enum { TENSOR_CHAT_THINKING = 1, TENSOR_CHAT_NO_THINKING = 2 };
+
 #endif

@@ -38,6 +38,15 @@ void tn_note_unsupported(tn_findings *self, const char *format, ...) {
   }
 }
 
+void tn_note_all(tn_findings *self, const tn_findings *part) {
+  tn_note(self, part->status);
+  self->unlisted += part->unlisted;
+  for (const char *item = part->unsupported, *next; *item; item = next) {
+    next = strstr(item + 2, "; ") ?: item + strlen(item);
+    tn_note_unsupported(self, "%.*s", (int)(next - item - 2), item + 2);
+  }
+}
+
 tensor_status tn_verdict(const tn_findings *self) {
   if (!tn_is_sound(self) || tn_is_usable(self)) return self->status;
   if (!self->unlisted) return tn_malformed("not supported: %s", self->unsupported + 2);

@@ -24,6 +24,9 @@ void tn_note_fault(tn_findings *self, const char *format, ...) __attribute__((fo
 
 void tn_note_unsupported(tn_findings *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// Adds what a part of the load has found apart.
+void tn_note_all(tn_findings *self, const tn_findings *part);
+
 // The fault if there was one, or else the error that lists what is unsupported.
 tensor_status tn_verdict(const tn_findings *self);
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.install.test_language_models import Tiny, gpt2, llama
+from tests.support.language_models import Tiny
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DEMO = runpy.run_path(EXAMPLES / "demo.py")
@@ -55,10 +55,10 @@ def test_the_spectrum(emulated, tmp_path):
     assert on_gpu == pytest.approx(on_cpu, abs=0.011)
 
 
-@pytest.mark.parametrize("architecture", [gpt2, llama])
-def test_generating_text(emulated, tmp_path, architecture):
+@pytest.mark.parametrize("family", ["gpt2", "gemma3_text"])
+def test_generating_text(emulated, tmp_path, family):
     options = ["--prompt", "the", "--tokens", "6", "--seed", "1", "--repeat-penalty", "1.2", "--device"]
-    command = ["perl", EXAMPLES / "perl/generate.pl", Tiny(architecture, tmp_path).path, *options]
+    command = ["perl", EXAMPLES / "perl/generate.pl", Tiny(family, tmp_path).folder, *options]
     on_cpu, on_gpu = on_both(command, emulated)
     assert on_gpu == on_cpu != "the\n"
 

@@ -289,6 +289,29 @@ TEST_F(Allocations, OfOnnxModels) {
   fail_each_allocation_of([&] { return must(tensor_model_save(model.get(), path.c_str(), false)), noise({}); });
 }
 
+TEST_F(Allocations, OfLanguageModels) {
+  write_tiny_language_model(folder.c_str());
+  auto load = [](const std::string &source) {
+    return held(tensor_language_model_load(source.c_str(), TENSOR_CPU, TENSOR_DEFAULT_DTYPE, TENSOR_F32, 0),
+                tensor_language_model_release);
+  };
+  const std::string path = folder + "model.gguf", text(33, 's');
+  const char *messages[] = {"user", text.c_str()};
+  fail_each_allocation_of([&] {
+    must(tensor_language_model_save(load(folder).get(), path.c_str(), "Q8_0"));
+    return tensor_scalar_f64(1);
+  });
+  fail_each_allocation_of([&] {
+    auto generation = held(tensor_generation_new(load(path).get()), tensor_generation_release);
+    must(tensor_generation_set(generation.get(), "max_tokens", 1));
+    must(tensor_generation_set(generation.get(), "repetition_penalty", 2));
+    must(tensor_generation_stop_at(generation.get(), "</s>", 4));
+    must(tensor_generation_add_chat(generation.get(), messages, nullptr, 2, 0));
+    must(tensor_generation_run(generation.get()));
+    return tensor_generation_ids(generation.get(), 0);
+  });
+}
+
 TEST_F(Allocations, OfCheckpoints) {
   std::string path = folder + "checkpoint";
   const char *name = "w";

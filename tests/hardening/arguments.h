@@ -76,6 +76,7 @@ char *any_labels(void);
 char *any_path(void);
 char *any_source(void);
 char *model_folder(void);
+char *language_model_folder(void);
 void free_arguments(void);
 
 // These outlast the sequence. The data has room for MOST_ELEMENTS on either side.
@@ -103,6 +104,8 @@ typedef enum {
   TOKENIZERS,
   EMBEDDERS,
   MODELS,
+  LANGUAGE_MODELS,
+  GENERATIONS,
   OBJECTS,
   HANDLE_KINDS
 } handle_kind;

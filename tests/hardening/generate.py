@@ -24,6 +24,8 @@ HANDLES = {
     "tensor_tokenizer_t *": "TOKENIZERS",
     "tensor_embedder_t *": "EMBEDDERS",
     "tensor_model_t *": "MODELS",
+    "tensor_language_model_t *": "LANGUAGE_MODELS",
+    "tensor_generation_t *": "GENERATIONS",
     "tensor_object_t *": "OBJECTS",
 }
 VALUES = {
@@ -44,12 +46,12 @@ VALUES = {
 }
 # What suits most calls, by the first pattern that a type and a name match.
 USUAL = {
-    r"tensor_t \* (index|indices|coordinates|positions|repeats)": "usual_tensor(TENSOR_I64)",
+    r"tensor_t \* (ids|index|indices|coordinates|positions|repeats)": "usual_tensor(TENSOR_I64)",
     r"tensor_t \* target": "usual_tensor(choose(2) ? TENSOR_I64 : TENSOR_F32)",
     r"tensor_t \* (condition|\w*mask)": "usual_tensor(TENSOR_BOOL)",
     r"tensor_t \* \w+": "usual_tensor(TENSOR_F32)",
     r"int\d+_t (shape|\w*size)": "2",
-    r"u?int\d+_t (\w*padding|axis|axes|offset|flags|version|shard_bytes|part|max_length)": "0",
+    r"u?int\d+_t (\w*padding|axis|axes|offset|flags|version|shard_bytes|part|number|max_length)": "0",
     r"int\d+_t \w+": "1",
     r"double \w+": "0.5",
 }
@@ -60,7 +62,12 @@ UNTELLING = ("tensor_stride", "tensor_cuda_device_count", "tensor_set_error")
 # If one of a graph's steps fails, the writes of those before it stay.
 RUN_GRAPHS = ("tensor_graph_run", "tensor_call", "tape_checkpoint")
 # Their products are large enough for the pool's threads, whose caches of freed blocks would be counted as leaks.
-ON_ONE_THREAD = ("tensor_embedder_embed",)
+ON_ONE_THREAD = (
+    "tensor_generation_step",
+    "tensor_generation_run",
+    "tensor_language_model_logits",
+    "tensor_embedder_embed",
+)
 
 
 def plain(type_name: str) -> str:

@@ -143,6 +143,13 @@ static tensor_hook_t *new_hook(void) {
   return hook;
 }
 
+static tensor_generation_t *new_generation(void) {
+  tensor_generation_t *generation = tensor_generation_new(latest_handle(LANGUAGE_MODELS));
+  tensor_generation_set(generation, "max_tokens", 3);
+  for (int count = choose(3); count < 3; count++) tensor_generation_add_text(generation, "a cat", 5);
+  return generation;
+}
+
 static void *new_handle(handle_kind kind) {
   switch (kind) {
     case TENSORS: return new_tensor();
@@ -160,6 +167,9 @@ static void *new_handle(handle_kind kind) {
     case TOKENIZERS: return tensor_tokenizer_load(model_folder());
     case EMBEDDERS: return tensor_embedder_load(model_folder(), TENSOR_CPU, TENSOR_DEFAULT_DTYPE);
     case MODELS: return tensor_model_load(model_folder(), "", TENSOR_CPU, TENSOR_DEFAULT_DTYPE);
+    case LANGUAGE_MODELS:
+      return tensor_language_model_load(language_model_folder(), TENSOR_CPU, TENSOR_DEFAULT_DTYPE, TENSOR_F16, 0);
+    case GENERATIONS: return new_generation();
     case OBJECTS: return tensor_compile(any_body, 1);
     default: return new_file();
   }

@@ -124,15 +124,21 @@ char *any_path(void) {
   return path;
 }
 
-char *model_folder(void) {
-  size_t bytes = strlen(running->folder) + sizeof "/model";
+static char *written(const char *name, void (*write)(const char *folder)) {
+  size_t bytes = strlen(running->folder) + strlen(name) + sizeof "/";
   char *path = new_array(bytes);
-  snprintf(path, bytes, "%s/model", running->folder);
-  write_tiny_model(path);
+  snprintf(path, bytes, "%s/%s", running->folder, name);
+  write(path);
   return path;
 }
 
-char *any_source(void) { return choose(4) < 3 ? model_folder() : any_path(); }
+char *model_folder(void) { return written("model", write_tiny_model); }
+char *language_model_folder(void) { return written("language", write_tiny_language_model); }
+
+char *any_source(void) {
+  return choose(4) < 3 ? (strstr(now->function->name, "language") ? language_model_folder : model_folder)()
+                       : any_path();
+}
 
 // ---- Lent memory ----
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.embedders import snapshot_in, write_embedder
+from tests.support.language_models import Tiny
 from tests.support.onnx_models import write_encoder
 
 ROOT = Path(__file__).parents[2]
@@ -42,6 +43,7 @@ def with_models(tmp_path_factory):
     cache = tmp_path_factory.mktemp("hub")
     write_embedder(snapshot_in(cache, "sentence-transformers/all-MiniLM-L6-v2"))
     write_encoder(snapshot_in(cache, "Xenova/all-MiniLM-L6-v2"))
+    Tiny("llama", snapshot_in(cache, "HuggingFaceTB/SmolLM2-135M-Instruct"))
     return os.environ | {"HF_HUB_CACHE": str(cache)}
 
 

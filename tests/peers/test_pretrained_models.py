@@ -1,9 +1,12 @@
-"""convert.pl and generate.pl beside transformers, tokenizers and llama.cpp.
+"""Language models beside transformers, tokenizers and llama.cpp.
 
-The models come from Hugging Face, or from the folder that TENUTO_MODELS names.
+The models come from Hugging Face, or from the folder that TENUTO_MODELS names. TENUTO_TEMPLATES may name a folder of
+further chat templates, such as llama.cpp's models/templates.
 """
 
 import functools
+import json
+import os
 import random
 import shutil
 import subprocess
@@ -17,8 +20,10 @@ import torch
 import transformers
 
 import tenuto as tn
+from tests.support.embedders import write_json
 from tests.support.hub import folder_of
-from tests.support.language_models import ask, convert, generate, logits_after
+from tests.support.language_models import TOKENIZER, TOKENS, convert, generate, write_scripted
+from tests.support.language_samples import CONFIGS, MESSAGES, RENDERINGS
 
 GPT2, LLAMA = MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 PROMPT = "The capital of France is Paris. The capital of Italy is Rome. The capital of Germany is"
@@ -35,6 +40,15 @@ LLAMA_WORD = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
     r"|\s+(?!\S)|\s+"
 )
+TURNS = [
+    ("system", " Be brief.\n"),
+    ("user", "\n" + TEXTS[1]),
+    ("assistant", "<think>\nHm\n</think>\n\nSo. "),
+    ("user", ""),
+]
+TURNS = [{"role": role, "content": content} for role, content in TURNS]
+CHATS = [TURNS, TURNS[1:], TURNS[:2], TURNS[1:2], TURNS[1:3], [*TURNS[1:3], {"role": "tool", "content": 'a"\n'}]]
+TEMPLATES = sorted(Path(os.environ.get("TENUTO_TEMPLATES", os.devnull)).glob("*.jinja"))
 
 
 @pytest.fixture(scope="module")
@@ -48,22 +62,29 @@ def file_of(tmp_path_factory):
 
 def llama_cpp(name, *arguments):
     program = shutil.which(name, path=Path(sys.executable).parent) or name
-    return subprocess.run([program, *map(str, arguments)], check=True, capture_output=True, text=True, input="").stdout
+    result = subprocess.run([program, *map(str, arguments)], check=True, capture_output=True, input=b"")
+    return result.stdout.decode(errors="replace")
 
 
 def check_tokens(path, tokenizer):
-    expected = [each.ids for each in tokenizer.encode_batch(TEXTS)]
-    assert ask(path, "encode", texts=TEXTS) == expected
-    assert ["".join(pieces) for pieces in ask(path, "decode", ids=expected)] == tokenizer.decode_batch(expected)
+    ours, expected = tn.Tokenizer.load(path), [each.ids for each in tokenizer.encode_batch(TEXTS)]
+    assert list(map(ours.encode, TEXTS)) == expected
+    assert list(map(ours.decode, expected)) == tokenizer.decode_batch(expected)
 
 
-def check_logits(path, model, ids):
-    ends = [len(ids) // 2, *range(len(ids) - 4, len(ids) + 1)]
+def check_model(sources, model, ids, count):
+    """The logits after the ids, and `count` greedy tokens."""
     with torch.no_grad():
-        expected = model(torch.tensor([ids])).logits[0, np.array(ends) - 1].numpy()
-    error = np.abs(logits_after(path, ids, ends) - expected).max()
-    print(f"{path.name}: largest difference {error:.1e}")
-    assert error < 1e-3
+        whole = model.eval().generate(torch.tensor([ids]), do_sample=False, max_new_tokens=count, eos_token_id=None)
+        expected = model(whole).logits[0].numpy()
+    for source in sources:
+        ours = tn.LanguageModel.load(source)
+        error = np.abs(np.asarray(ours.logits(whole[0].tolist())) - expected).max()
+        print(f"{source.name}: largest difference {error:.1e}")
+        assert error < 1e-3
+        stream = ours.stream(ids, max_tokens=count, temperature=0, ignore_end=True)
+        list(stream)
+        assert stream.ids == whole[0, len(ids) :].tolist()
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -72,38 +93,97 @@ def test_tokens_are_those_of_the_models_own_tokenizer(file_of, name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_float32_logits_are_pytorchs(file_of, name):
+def test_logits_and_greedy_text_are_those_of_transformers(file_of, name):
     model = transformers.AutoModelForCausalLM.from_pretrained(folder_of(name), dtype=torch.float32)
-    [ids] = ask(file_of(name, "F32"), "encode", texts=[PROMPT + TEXTS[0] + TEXTS[1]])
-    check_logits(file_of(name, "F32"), model, ids)
+    ids = tn.Tokenizer.load(folder_of(name)).encode(TEXTS[0] + TEXTS[1] + PROMPT)
+    check_model([folder_of(name), file_of(name, "F32")], model, ids, 24)
 
 
-def test_a_small_model_with_llama_3s_tokenizer_and_rotary_scaling(tmp_path):
-    steps = tokenizers.pre_tokenizers
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=True))
-    tokenizer.pre_tokenizer = steps.Sequence(
-        [steps.Split(tokenizers.Regex(LLAMA_WORD), "isolated"), steps.ByteLevel(False, use_regex=False)]
-    )
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    trainer = tokenizers.trainers.BpeTrainer(
-        vocab_size=1500, special_tokens=["<s>"], initial_alphabet=steps.ByteLevel.alphabet()
-    )
+def trained_tokenizer(family):
+    """One of the kind that the family has."""
+    steps, decoders, special = tokenizers.pre_tokenizers, tokenizers.decoders, ["<s>"]
+    if family == "gemma3_text":
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>", byte_fallback=True))
+        tokenizer.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+        tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+        special += ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    else:
+        word = LLAMA_WORD if family == "llama" else LLAMA_WORD.replace("{1,3}", "")
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=family == "llama"))
+        tokenizer.pre_tokenizer = steps.Sequence(
+            [steps.Split(tokenizers.Regex(word), "isolated"), steps.ByteLevel(False, use_regex=False)]
+        )
+        tokenizer.decoder = decoders.ByteLevel()
+    alphabet = steps.ByteLevel.alphabet()
+    trainer = tokenizers.trainers.BpeTrainer(vocab_size=1200, special_tokens=special, initial_alphabet=alphabet)
     tokenizer.train_from_iterator(TEXTS, trainer)
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
-    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    description = json.loads(tokenizer.to_str())
+    del description["added_tokens"][2:]  # the bytes are ordinary tokens
+    return tokenizers.Tokenizer.from_str(json.dumps(description))
 
+
+@pytest.mark.parametrize("family", CONFIGS)
+def test_a_small_random_checkpoint_of_each_family(family, tmp_path):
     torch.manual_seed(0)
-    scaling = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
-    config = transformers.LlamaConfig(
-        **{"vocab_size": 1536, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "bos_token_id": 0},
-        **{"num_attention_heads": 4, "num_key_value_heads": 1, "head_dim": 32, "initializer_range": 0.2},
-        rope_scaling={"rope_type": "llama3", "rope_theta": 5e5, **scaling},
-    )
-    model = transformers.LlamaForCausalLM(config)
+    settings = {"vocab_size": 1216, "bos_token_id": 0, "eos_token_id": 1215, "initializer_range": 0.2}
+    config = transformers.AutoConfig.for_model(family, **CONFIGS[family], **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    for parameter in model.parameters():  # or the norms and the biases would all be alike
+        parameter.data += 0.1 * torch.randn_like(parameter)
     model.save_pretrained(tmp_path, max_shard_size="300KB")
+    tokenizer = trained_tokenizer(family)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
     path = convert(tmp_path, tmp_path / "model.gguf", "F32")
-    check_tokens(path, tokenizer)
-    check_logits(path, model, list(range(100)))
+    check_model([tmp_path, path], model, list(range(100)), 40)
+    if family != "gemma3_text":  # whose merges SentencePiece's scores cannot express, as it was not trained by that
+        check_tokens(path, tokenizer)
+    options = ["-p", "the aeEts", "-n", 12, "--temp", 0, "-no-cnv", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
+    ours = generate(path, "--prompt", "the aeEts", "--tokens", 12, "--temperature", 0, "--cache", "float32")
+    assert llama_cpp("llama-completion", "-m", path, *options).split() == ours.split()
+
+
+def test_smollms_chat_is_that_of_transformers(file_of):
+    # AutoTokenizer would give it GPT-2's steps, without the one for digits that its tokenizer.json has.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder_of(LLAMA))
+    for source in (folder_of(LLAMA), file_of(LLAMA, "F32")):
+        model = tn.LanguageModel.load(source)
+        for messages in CHATS:
+            assert (
+                model.encode_chat(messages)
+                == tokenizer.apply_chat_template(messages, add_generation_prompt=True).input_ids
+            )
+        assert "Paris" in model.chat([{"role": "user", "content": "What is the capital of France?"}], temperature=0)
+
+
+@pytest.fixture
+def their_prompt(tmp_path):
+    write_json(tmp_path / "theirs.json", TOKENIZER)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(tmp_path / "theirs.json"), eos_token=TOKENS[-1])
+    return functools.partial(tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False)
+
+
+def test_the_suites_renderings_are_jinjas(their_prompt):
+    assert {template: their_prompt(MESSAGES, chat_template=template) for template in RENDERINGS} == RENDERINGS
+
+
+@pytest.mark.parametrize("path", TEMPLATES, ids=lambda path: path.stem)
+def test_a_published_template_gives_the_same_prompt_or_an_error(path, their_prompt, tmp_path):
+    folder = write_scripted(tmp_path, np.eye(len(TOKENS)), template=path.read_text())
+    try:
+        model = tn.LanguageModel.load(folder)
+    except tn.FileFormatError as error:
+        pytest.skip(str(error).partition("not supported: ")[2])
+    for messages in CHATS:
+        for options in ({}, {"enable_thinking": False}, {"enable_thinking": True}):
+            try:
+                ids = model.encode_chat(messages, **options)
+            except tn.Error:
+                if "Qwen-" in path.stem or "meta-llama" in path.stem:
+                    raise
+                continue
+            expected = their_prompt(messages, chat_template=path.read_text(), **options)
+            assert model.tokenizer.decode(ids, skip_special_tokens=False) == expected
 
 
 @pytest.mark.parametrize("recipe", ["Q8_0", "Q4_K_M"])
@@ -120,6 +200,14 @@ def test_llama_cpp_continues_as_we_do_with_gpt2(file_of):
     assert llama_cpp("llama-completion", "-m", path, *options).strip() == ours.strip()
 
 
+def test_a_file_that_llama_cpp_has_split(file_of, tmp_path):
+    llama_cpp("llama-gguf-split", "--split-max-tensors", 100, file_of(LLAMA, "Q8_0"), tmp_path / "part")
+    assert (
+        generate(min(tmp_path.iterdir()), "--prompt", PROMPT, "--tokens", 2, "--temperature", 0)
+        == f"{PROMPT} Berlin.\n"
+    )
+
+
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("recipe", ["Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M"])
 def test_llama_quantize_chooses_the_same_types_and_we_run_its_file(file_of, name, recipe, tmp_path):
@@ -128,9 +216,9 @@ def test_llama_quantize_chooses_the_same_types_and_we_run_its_file(file_of, name
     types = [{name: each.dtype for name, each in tn.load(path).items()} for path in (ours, theirs)]
     assert types[0] == types[1]
 
-    [ids] = ask(theirs, "encode", texts=[PROMPT])
+    ids = tn.Tokenizer.load(theirs).encode(PROMPT)
     exact, rounded = (
-        torch.tensor(logits_after(path, ids, list(range(8, len(ids))))).log_softmax(-1)
+        torch.tensor(np.asarray(tn.LanguageModel.load(path).logits(ids))[7:-1]).log_softmax(-1)
         for path in (file_of(name, "F32"), theirs)
     )
     divergence = (exact.exp() * (exact - rounded)).sum(-1).mean()

@@ -14,6 +14,7 @@ mod identity;
 mod images;
 mod indexed;
 mod indexing;
+mod language;
 mod linalg;
 mod models;
 mod modules;

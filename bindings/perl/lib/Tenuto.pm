@@ -104,7 +104,8 @@ Tenuto - strided tensors and their gradients, from one small C library
 
 Each operation in L<Tenuto::Operations> is a function, and a method of L<Tenuto::Tensor> if its first argument is a
 tensor. Those on labelled axes are in L<Tenuto::Indexed>, linear algebra is in L<Tenuto::Linalg>, and Fourier
-transforms are in L<Tenuto::FFT>. L<Tenuto::Model>, L<Tenuto::Embedder> and L<Tenuto::Tokenizer> run pretrained models.
+transforms are in L<Tenuto::FFT>. L<Tenuto::Model>, L<Tenuto::LanguageModel>, L<Tenuto::Embedder> and
+L<Tenuto::Tokenizer> run pretrained models.
 
 Required arguments go by position and options by name. Leading options that are numbers, lists or operands may go by
 position too, as in C<arange(1, 10, 2)>. Dtypes and devices are names, and a tensor may stand for its dtype. A shape is

@@ -10,6 +10,7 @@ from . import (
     _generator,
     _graphs,
     _inspection,
+    _language,
     _models,
     _operations,
     _recording,
@@ -29,6 +30,7 @@ from ._files import *
 from ._generator import *
 from ._graphs import *
 from ._inspection import *
+from ._language import *
 from ._models import *
 from ._operations import *
 from ._recording import *
@@ -76,6 +78,7 @@ __all__ += _files.__all__
 __all__ += _generator.__all__
 __all__ += _graphs.__all__
 __all__ += _inspection.__all__
+__all__ += _language.__all__
 __all__ += _models.__all__
 __all__ += _operations.__all__
 __all__ += _recording.__all__

@@ -35,7 +35,7 @@ def _loaded(source: Source, load: Callable[[], object], *downloads: list[str]) -
             from importlib import import_module, util
 
             is_name = isinstance(source, str) and str(missing).endswith(f"hf download {source}")
-            lacks_weights = "model.safetensors;" in str(missing)
+            lacks_weights = ".safetensors;" in str(missing)
             if not is_name or not util.find_spec("huggingface_hub") or (files is _WEIGHTS and not lacks_weights):
                 raise
             try:

@@ -248,15 +248,8 @@ static tensor_status load(loader *self, const char *source) {
   return tn_verdict(&self->findings);
 }
 
-static tensor_status check_weights(tn_dtype dtype) {
-  if (dtype == TN_NO_DTYPE || dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16 || tn_block_type_in(dtype))
-    return TENSOR_OK;
-  return tn_fail(TENSOR_ERROR_DTYPE, "the weights can be float32, float16, bfloat16 or quantized, and not %s",
-                 tn_dtype_name(dtype));
-}
-
 tn_embedder *tn_embedder_load(const char *source, tensor_device_t device, tn_dtype weights) {
-  if (tn_device_check(device) != TENSOR_OK || check_weights(weights) != TENSOR_OK) return NULL;
+  if (tn_device_check(device) != TENSOR_OK || tn_check_weights_dtype(weights) != TENSOR_OK) return NULL;
   tn_embedder *embedder = tn_allocate(sizeof *embedder);
   if (!embedder) return NULL;
   *embedder = (tn_embedder){.device = device};
@@ -272,8 +265,7 @@ tn_embedder *tn_embedder_load(const char *source, tensor_device_t device, tn_dty
 
 void tn_embedder_free(tn_embedder *self) {
   if (!self) return;
-  for (size_t i = 0; i < self->tensors.count; i++) tn_release(((tn_tensor **)self->tensors.items)[i]);
-  tn_vector_free(&self->tensors, sizeof(tn_tensor *));
+  tn_release_held(&self->tensors);
   tn_onnx_release(self->exported.model);
   tn_tokenizer_free(self->tokenizer);
   tn_bytes_free(&self->prompt);

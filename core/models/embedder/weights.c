@@ -5,17 +5,34 @@
 #include "core/files/faults.h"
 #include "core/files/formats.h"
 
-void tn_open_weights(tn_weights *self, const tn_model_source *source, const char *folder) {
-  static const char whole[] = "model.safetensors", index[] = "model.safetensors.index.json";
-  bool is_whole = tn_source_has(source, folder, whole), is_sharded = !is_whole && tn_source_has(source, folder, index);
-  if (!is_whole && !is_sharded && tn_source_has(source, folder, "pytorch_model.bin")) {
-    tn_note_unsupported(self->findings, "weights in pytorch_model.bin, which is a pickle (save them as safetensors)");
+tensor_status tn_check_weights_dtype(tn_dtype dtype) {
+  if (dtype == TN_NO_DTYPE || dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16 || tn_block_type_in(dtype))
+    return TENSOR_OK;
+  return tn_fail(TENSOR_ERROR_DTYPE, "the weights can be float32, float16, bfloat16 or quantized, and not %s",
+                 tn_dtype_name(dtype));
+}
+
+void tn_release_held(tn_vector *held) {
+  for (size_t i = 0; i < held->count; i++) tn_release(((tn_tensor **)held->items)[i]);
+  tn_vector_free(held, sizeof(tn_tensor *));
+}
+
+bool tn_find_weights(const tn_model_source *source, const char *folder, tn_findings *findings, tn_path *path,
+                     bool *is_sharded) {
+  static const char whole[] = "model.safetensors";
+  bool is_whole = tn_source_has(source, folder, whole);
+  *is_sharded = !is_whole && tn_source_has(source, folder, TN_WEIGHTS_INDEX);
+  if (!is_whole && !*is_sharded && tn_source_has(source, folder, "pytorch_model.bin")) {
+    tn_note_unsupported(findings, "weights in pytorch_model.bin, which is a pickle (save them as safetensors)");
   }
+  return tn_is_usable(findings) &&
+         tn_note(findings, tn_find_in(source, folder, *is_sharded ? TN_WEIGHTS_INDEX : whole, path));
+}
+
+void tn_open_weights(tn_weights *self, const tn_model_source *source, const char *folder) {
   self->prefix[0] = '\0';
   tn_path path;
-  if (!tn_is_usable(self->findings) ||
-      !tn_note(self->findings, tn_find_in(source, folder, is_sharded ? index : whole, &path)))
-    return;
+  if (!tn_find_weights(source, folder, self->findings, &path, &(bool){false})) return;
   if (!(self->file = tn_file_load(path.text, TENSOR_CPU, 0))) tn_note(self->findings, tn_failure());
 }
 
@@ -63,7 +80,7 @@ tn_linear_layer tn_balanced(tn_linear_layer layer, tn_tensor *samples) {
 static tn_tensor *keep(tn_weights *self, tn_tensor *tensor, tn_dtype dtype) {
   if (!tn_is_usable(self->findings)) return NULL;
   size_t watermark = tn_temporaries_watermark();
-  if (tensor && tensor->dtype != dtype) tensor = tn_astype(tensor, dtype);
+  if (tensor && tn_dtype_or_blocks_of(tensor) != dtype) tensor = tn_astype(tensor, dtype);
   if (self->device != TENSOR_CPU) tensor = tn_to_device(tensor, self->device);
   tensor = tn_note(self->findings, tn_give(self->held, tensor)) ? tn_retain(tensor) : NULL;
   tn_temporaries_release(watermark);
@@ -72,7 +89,7 @@ static tn_tensor *keep(tn_weights *self, tn_tensor *tensor, tn_dtype dtype) {
 
 tn_tensor *tn_keep_matrix(tn_weights *self, tn_tensor *stored) {
   bool stays = stored && self->dtype == TN_NO_DTYPE && stored->dtype != TN_F64;
-  return keep(self, stored, stays ? stored->dtype : self->dtype == TN_NO_DTYPE ? TN_F32 : self->dtype);
+  return keep(self, stored, stays ? tn_dtype_or_blocks_of(stored) : self->dtype == TN_NO_DTYPE ? TN_F32 : self->dtype);
 }
 
 tn_tensor *tn_keep_floats(tn_weights *self, tn_tensor *stored) { return keep(self, stored, TN_F32); }

@@ -5,6 +5,7 @@
 #include "core/dispatch/operands.h"
 #include "core/files/file.h"
 #include "core/models/source.h"
+#include "core/quant/quantized.h"
 
 typedef struct {
   tensor_device_t device;
@@ -14,6 +15,21 @@ typedef struct {
   tn_file *file;
   char prefix[256];  // of each name
 } tn_weights;
+
+static inline tn_dtype tn_dtype_or_blocks_of(const tn_tensor *tensor) {
+  return tensor->block_type ? tn_dtype_for_blocks(tensor->block_type) : tensor->dtype;
+}
+
+tensor_status tn_check_weights_dtype(tn_dtype dtype);
+
+// Releases and frees what `held` has got.
+void tn_release_held(tn_vector *held);
+
+#define TN_WEIGHTS_INDEX "model.safetensors.index.json"
+
+// Finds a folder's safetensors, or the index of their shards. Returns false unless the findings are usable.
+bool tn_find_weights(const tn_model_source *source, const char *folder, tn_findings *findings, tn_path *path,
+                     bool *is_sharded);
 
 // Reads the safetensors of a folder, whole or in shards, if the findings are usable. It has to be closed either way.
 void tn_open_weights(tn_weights *self, const tn_model_source *source, const char *folder);

@@ -27,17 +27,13 @@ typedef struct {
   tn_error error;
 } job;
 
-static tn_chars text_at(tn_texts texts, int64_t i) {
-  return texts.lengths ? (tn_chars){texts.items[i] ?: "", texts.lengths[i]} : tn_chars_of(texts.items[i]);
-}
-
 static int32_t *put_ids(int32_t *room, tn_ids ids) {
   if (ids.count) memcpy(room, ids.items, ids.count * sizeof *room);
   return room + ids.count;
 }
 
 static tensor_status encode_one(const job *self, tn_encoder *encoder, int64_t i, tn_arena *arena) {
-  tn_chars text = text_at(self->texts, i);
+  tn_chars text = tn_text_at(self->texts, i);
   if (!tn_is_utf8(text.at, text.bytes)) return tn_fail(TENSOR_ERROR_ARGUMENT, "the text is not UTF-8");
   if (self->texts.prefix.bytes) {
     tn_append_chars(tn_emptied(&encoder->joined), self->texts.prefix);
@@ -117,7 +113,7 @@ tensor_status tn_encode_all(tn_tokenizer *tokenizer, tn_texts texts, tn_encode_o
     if (!texts.items[i] && (!texts.lengths || texts.lengths[i])) {
       return tn_fail(TENSOR_ERROR_ARGUMENT, "the text cannot be NULL"), about_text(texts, i);
     }
-    size_t own = text_at(texts, i).bytes;
+    size_t own = tn_text_at(texts, i).bytes;
     if (own > LONGEST_TEXT)
       return tn_fail(TENSOR_ERROR_ARGUMENT, "the text is longer than %d bytes", LONGEST_TEXT), about_text(texts, i);
     bytes += (int64_t)own;
@@ -135,6 +131,22 @@ tensor_status tn_encode_all(tn_tokenizer *tokenizer, tn_texts texts, tn_encode_o
 void tn_encoded_free(const tn_encoded *encoded) {
   for (int32_t i = 0; encoded->texts && i < encoded->workers; i++) tn_arena_free(&encoded->arenas[i]);
   tn_free(encoded->texts, bytes_for(encoded));
+}
+
+tensor_status tn_encode_prompt(tn_tokenizer *self, tn_chars text, const char *taints, size_t wanted, tn_bytes *ids) {
+  if (text.bytes > LONGEST_TEXT)
+    return tn_fail(TENSOR_ERROR_ARGUMENT, "the text is longer than %d bytes", LONGEST_TEXT);
+  if (!tn_is_utf8(text.at, text.bytes)) return tn_fail(TENSOR_ERROR_ARGUMENT, "the text is not UTF-8");
+  tn_encoder *encoder = tn_take_encoder(self);
+  if (!encoder) return TENSOR_ERROR_MEMORY;
+  encoder->is_plain = (encoder->taints = taints);
+  encoder->wanted = wanted;
+  tn_ids own;
+  tensor_status status = tn_encode_text(encoder, text, &own);
+  if (status == TENSOR_OK) tn_append(ids, own.items, own.count * sizeof *own.items);
+  encoder->taints = NULL;
+  tn_return_encoder(self, encoder);
+  return status ?: ids->status;
 }
 
 // ---- As tensors ----

@@ -22,8 +22,9 @@ struct tn_encoder {
   const tn_tokenizer *tokenizer;
   tn_encoder *next;
   bool is_plain;
-  size_t budget;  // what is left of the growth limit
-  size_t wanted;  // ids, after which the rest of the text can be left
+  const char *taints;  // as tn_encode_prompt has them
+  size_t budget;       // what is left of the growth limit
+  size_t wanted;       // ids, after which the rest of the text can be left
   tn_matcher matcher;
   tn_bytes ids, joined, normalized[2], work[2], pieces[TN_MOST_STEPS];
   tn_remembered_word words[TN_REMEMBERED_WORDS];

@@ -94,17 +94,33 @@ static bool is_whole_word(tn_chars text, size_t start, size_t stop) {
          !(stop < text.bytes && tn_has_trait(tn_next_character(text, &stop), TN_IS_WORDY));
 }
 
+// The longest at the start of a text, or TN_NO_TOKEN. Normalizing loses the taints, so where there are any, the tokens
+// that they guard are all found by their spelling in the raw text.
+static int32_t added_at(const tn_encoder *self, const tn_added_tokens *added, tn_chars text, const char *taints,
+                        size_t *bytes) {
+  const tn_tokenizer *tokenizer = self->tokenizer;
+  uint32_t guarded = self->taints ? TN_TOKEN_IS_SPECIAL | TN_TOKEN_IS_RESERVED : 0;
+  int32_t id = TN_NO_TOKEN;
+  for (tn_prefixes each = {&added->trie, .text = text}; tn_next_prefix(&each);) {
+    if (tn_may_give(self, each.id) && !(tokenizer->tokens[each.id].traits & guarded)) id = each.id, *bytes = each.bytes;
+  }
+  for (tn_prefixes each = {&tokenizer->added_spellings, .text = text}; taints && tn_next_prefix(&each);) {
+    if (tokenizer->tokens[each.id].traits & guarded && each.bytes > *bytes && !memchr(taints, 1, each.bytes))
+      id = each.id, *bytes = each.bytes;
+  }
+  return id;
+}
+
 static tensor_status around_added(tn_encoder *self, const tn_added_tokens *added, piece whole, next_stage *between) {
   tn_chars text = whole.text;
   size_t done = 0;
-  for (size_t start = 0; added->has_any && start < text.bytes; start++) {
-    if (!added->may_start_with[(uint8_t)text.at[start]]) continue;
-    int32_t id = TN_NO_TOKEN;
-    size_t stop = 0;
-    for (tn_prefixes each = {&added->trie, .text = tn_after(text, start)}; tn_next_prefix(&each);) {
-      if (tn_may_give(self, each.id)) id = each.id, stop = start + each.bytes;
-    }
+  const char *taints = added == &self->tokenizer->raw_tokens ? self->taints : NULL;
+  for (size_t start = 0; (added->has_any || taints) && start < text.bytes; start++) {
+    if (!added->may_start_with[(uint8_t)text.at[start]] && !taints) continue;
+    size_t bytes = 0;
+    int32_t id = added_at(self, added, tn_after(text, start), taints ? taints + start : NULL, &bytes);
     if (id == TN_NO_TOKEN) continue;
+    size_t stop = start + bytes;
     uint32_t traits = self->tokenizer->tokens[id].traits;
     if (!(traits & TN_TOKEN_IS_WHOLE_WORD) || is_whole_word(text, start, stop)) {
       if (traits & TN_TOKEN_STRIPS_LEFT) start = tn_start_of_spaces(text, start, done);

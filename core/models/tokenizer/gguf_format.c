@@ -1,10 +1,10 @@
 // Reads the vocabulary in a GGUF file's metadata. It has only a name for the steps around the model.
+#include "core/models/tokenizer/gguf_format.h"
+
 #include <stdio.h>
 
 #include "core/models/tokenizer/assembly.h"
 #include "core/models/tokenizer/encoder.h"
-
-enum { NORMAL = 1, UNKNOWN, CONTROL, USER_DEFINED, UNUSED };  // the types of token
 
 enum { LONGEST_MERGED = 256, LONGEST_BERT_WORD = 100 };
 
@@ -74,7 +74,7 @@ static int32_t id_of(const vocabulary *self, const char *key, int32_t usual) {
 
 // ---- What all kinds share ----
 
-static int32_t type_of(const vocabulary *self, int32_t id) { return self->types ? self->types[id] : NORMAL; }
+static int32_t type_of(const vocabulary *self, int32_t id) { return self->types ? self->types[id] : TN_GGUF_NORMAL; }
 
 // GGUF marks the pieces of BERT that start a word, and not those that continue one.
 static tn_chars as_word_piece(const vocabulary *self, tn_chars token) {
@@ -92,9 +92,10 @@ static void read_tokens(const vocabulary *self, bool is_bert) {
   for (int32_t id = 0; id < self->count && tn_is_sound(self->findings); id++) {
     tn_chars token = item_of(self, self->tokens, id);
     int32_t type = type_of(self, id);
-    tn_define_token(self->assembly, id, is_bert && type == NORMAL ? as_word_piece(self, token) : token, type != UNUSED);
-    if (type == UNKNOWN || type == CONTROL || type == USER_DEFINED) {
-      tn_add_token(self->assembly, id, type == USER_DEFINED ? 0 : TN_TOKEN_IS_SPECIAL);
+    tn_define_token(self->assembly, id, is_bert && type == TN_GGUF_NORMAL ? as_word_piece(self, token) : token,
+                    type != TN_GGUF_UNUSED);
+    if (type == TN_GGUF_UNKNOWN || type == TN_GGUF_CONTROL || type == TN_GGUF_USER_DEFINED) {
+      tn_add_token(self->assembly, id, type == TN_GGUF_USER_DEFINED ? 0 : TN_TOKEN_IS_SPECIAL);
     }
   }
   tn_end_vocabulary(self->assembly);
@@ -132,8 +133,9 @@ static void add_sentence_piece_decoder(const vocabulary *self, bool has_prefix) 
 
 #define CONTRACTIONS "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 #define SPACES "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
-#define WORDS(letters, digits) \
-  CONTRACTIONS "|[^\\r\\n\\p{L}\\p{N}]?[" letters "]+|" digits "| ?[^\\s" letters "\\p{N}]+[\\r\\n]*|" SPACES
+// As the models' tokenizer.json files spell it, by which a tokenizer that is saved is recognised.
+#define WORDS(letter, letters, digits) \
+  CONTRACTIONS "|[^\\r\\n\\p{L}\\p{N}]?" letter "+|" digits "| ?[^\\s" letters "\\p{N}]+[\\r\\n]*|" SPACES
 
 typedef struct {
   const char *names;  // each between spaces
@@ -145,9 +147,9 @@ static const pre_tokenizer pre_tokenizers[] = {
     {" gpt-2 phi-2 mpt olmo ", .patterns = {TN_GPT2_WORDS}},
     {" smollm starcoder refact command-r ", .patterns = {"\\p{N}", TN_GPT2_WORDS}},
     {" falcon ", .patterns = {"[\\p{P}$+<=>^~|`]+", TN_GPT2_WORDS, "[0-9][0-9][0-9]"}},
-    {" llama-bpe llama3 llama-v3 ", {WORDS("\\p{L}", "\\p{N}{1,3}")}, .is_llama3 = true},
-    {" qwen2 deepseek-r1-qwen ", .patterns = {WORDS("\\p{L}", "\\p{N}")}},
-    {" qwen35 ", .patterns = {WORDS("\\p{L}\\p{M}", "\\p{N}")}},
+    {" llama-bpe llama3 llama-v3 ", {WORDS("\\p{L}", "\\p{L}", "\\p{N}{1,3}")}, .is_llama3 = true},
+    {" qwen2 deepseek-r1-qwen ", .patterns = {WORDS("\\p{L}", "\\p{L}", "\\p{N}")}},
+    {" qwen35 ", .patterns = {WORDS("[\\p{L}\\p{M}]", "\\p{L}\\p{M}", "\\p{N}")}},
 };
 
 static const pre_tokenizer *find_pre_tokenizer(const vocabulary *self) {
@@ -162,6 +164,26 @@ static const pre_tokenizer *find_pre_tokenizer(const vocabulary *self) {
     if (strstr(pre_tokenizers[i].names, spaced)) return &pre_tokenizers[i];
   }
   return tn_note_unsupported(self->findings, "the pre-tokenizer \"%.60s\"", name), NULL;
+}
+
+static bool are_steps_of(const pre_tokenizer *pre, const tn_text_steps *steps) {
+  int i = 0;
+  for (; i < (int)(sizeof pre->patterns / sizeof *pre->patterns) && pre->patterns[i]; i++) {
+    const tn_text_step *step = &steps->items[i];
+    if (i >= steps->count || step->rewrite || step->behavior != TN_ISOLATED || step->inverts ||
+        step->pattern.fingerprint != tn_fingerprint_of(tn_chars_of(pre->patterns[i]))) {
+      return false;
+    }
+  }
+  return i + 1 == steps->count && steps->items[i].rewrite == tn_rewrite_bytes_as_characters;
+}
+
+tn_chars tn_gguf_name_of_steps(const tn_text_steps *steps) {
+  for (size_t i = 0; i < sizeof pre_tokenizers / sizeof *pre_tokenizers; i++) {
+    const char *first = pre_tokenizers[i].names + 1;
+    if (are_steps_of(&pre_tokenizers[i], steps)) return (tn_chars){first, strcspn(first, " ")};
+  }
+  return tn_chars_of("");
 }
 
 static void read_byte_level(const vocabulary *self) {
@@ -198,7 +220,7 @@ static void derive_merges(const vocabulary *self, const float *scores) {
   const tn_trie *trie = &self->tokenizer->vocabulary;
   for (int32_t id = 0; id < self->count && tn_is_sound(self->findings); id++) {
     tn_chars token = tn_token_text(self->tokenizer, id);
-    if (type_of(self, id) != NORMAL) continue;
+    if (type_of(self, id) != TN_GGUF_NORMAL) continue;
     if (token.bytes > LONGEST_MERGED)
       return tn_note_fault(self->findings, "token %d is longer than %d bytes", id, LONGEST_MERGED);
     for (tn_prefixes left = {trie, .text = token}; tn_next_prefix(&left) && left.bytes < token.bytes;) {
@@ -245,7 +267,8 @@ static void read_unigram(const vocabulary *self) {
   tokenizer->unknown = id_of(self, "unknown_token_id", 2);
   const float *given = scores_of(self);
   double *scores = tn_keep_room(self->assembly, (size_t)self->count * sizeof *scores);
-  for (int32_t id = 0; scores && id < self->count; id++) scores[id] = type_of(self, id) == UNUSED ? 0 : given[id];
+  for (int32_t id = 0; scores && id < self->count; id++)
+    scores[id] = type_of(self, id) == TN_GGUF_UNUSED ? 0 : given[id];
   tn_use_unigram(self->assembly, scores, (size_t)self->count);
   read_frame(self, false, TN_NO_TOKEN, true, 1);
 }

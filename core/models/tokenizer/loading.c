@@ -17,19 +17,34 @@ static void read_json(tn_assembly *assembly, tn_input *input) {
   tn_config_free(&config);
 }
 
+// It has no tokenizer if there was no memory.
+static tn_assembly begin(bool lowercases, tn_findings *findings) {
+  tn_tokenizer *self = tn_allocate(sizeof *self);
+  if (self) *self = (tn_tokenizer){.references = 1, .unknown = TN_NO_TOKEN, .padding.id = TN_NO_TOKEN};
+  if (!self) tn_note(findings, TENSOR_ERROR_MEMORY);
+  return (tn_assembly){self, findings, .lowercases = lowercases};
+}
+
+static tn_tokenizer *finish(tn_assembly *assembly) {
+  tn_end_assembly(assembly);
+  return tn_is_usable(assembly->findings) ? assembly->tokenizer : (tn_tokenizer_free(assembly->tokenizer), NULL);
+}
+
+tn_tokenizer *tn_tokenizer_of_gguf(const tn_file *file, tn_findings *findings) {
+  tn_assembly assembly = begin(false, findings);
+  if (assembly.tokenizer) tn_read_tokenizer_gguf(&assembly, file);
+  return finish(&assembly);
+}
+
 tn_tokenizer *tn_tokenizer_read(tn_input *input, bool lowercases, tn_findings *findings) {
   tn_file_format format;
   if (!tn_note(findings, tn_recognise(input, &format))) return NULL;
   // To tn_recognise, any JSON object is an index of shards.
   if (format != TN_GGUF && format != TN_SHARDED)
     return tn_note_fault(findings, "it is neither a tokenizer.json nor GGUF"), NULL;
-  tn_tokenizer *self = tn_allocate(sizeof *self);
-  if (!self) return tn_note(findings, TENSOR_ERROR_MEMORY), NULL;
-  *self = (tn_tokenizer){.unknown = TN_NO_TOKEN, .padding.id = TN_NO_TOKEN};
-  tn_assembly assembly = {self, findings, .lowercases = lowercases};
-  (format == TN_GGUF ? read_gguf : read_json)(&assembly, input);
-  tn_end_assembly(&assembly);
-  return tn_is_usable(findings) ? self : (tn_tokenizer_free(self), NULL);
+  tn_assembly assembly = begin(lowercases, findings);
+  if (assembly.tokenizer) (format == TN_GGUF ? read_gguf : read_json)(&assembly, input);
+  return finish(&assembly);
 }
 
 tn_tokenizer *tn_tokenizer_load_from(const tn_model_source *source, const char *folder, bool lowercases,
@@ -59,7 +74,7 @@ static void free_steps(const tn_text_steps *steps) {
 }
 
 void tn_tokenizer_free(tn_tokenizer *self) {
-  if (!self) return;
+  if (!self || !tn_reference_drop(&self->references)) return;
   tn_free_encoders(self);
   free_steps(&self->normalizers);
   free_steps(&self->pre_tokenizers);

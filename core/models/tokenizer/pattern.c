@@ -108,8 +108,15 @@ static void translate_outside_class(translation *self) {
   }
 }
 
+// FNV-1a.
+uint64_t tn_fingerprint_of(tn_chars expression) {
+  uint64_t hash = 0xcbf29ce484222325U;
+  for (size_t i = 0; i < expression.bytes; i++) hash = (hash ^ (uint8_t)expression.at[i]) * 0x100000001b3U;
+  return hash;
+}
+
 tn_pattern tn_compile_pattern(tn_findings *findings, tn_chars expression) {
-  tn_pattern pattern = {0};
+  tn_pattern pattern = {.fingerprint = tn_fingerprint_of(expression)};
   if (expression.bytes > LONGEST_EXPRESSION)
     tn_note_fault(findings, "a pattern is longer than %d bytes", LONGEST_EXPRESSION);
   if (!tn_is_sound(findings)) return pattern;

@@ -8,7 +8,10 @@
 typedef struct {
   tn_chars literal;
   struct pcre2_real_code_8 *code;  // or NULL for a literal
+  uint64_t fingerprint;            // of an expression
 } tn_pattern;
+
+uint64_t tn_fingerprint_of(tn_chars expression);
 
 // An expression that it cannot run is noted as unsupported.
 tn_pattern tn_compile_pattern(tn_findings *findings, tn_chars expression);

@@ -4,6 +4,7 @@
 #define TENUTO_CORE_MODELS_TOKENIZER_TOKENIZER_H
 
 #include "core/base/sync.h"
+#include "core/files/file.h"
 #include "core/models/constants.h"
 #include "core/models/source.h"
 #include "core/models/tokenizer/steps.h"
@@ -17,6 +18,7 @@ enum {
   TN_TOKEN_IS_WHOLE_WORD = 4,
   TN_TOKEN_STRIPS_LEFT = 8,
   TN_TOKEN_STRIPS_RIGHT = 16,
+  TN_TOKEN_IS_RESERVED = 32,  // for a chat's template, as a special one is
 };
 
 typedef struct {
@@ -41,6 +43,7 @@ typedef struct tn_encoder tn_encoder;
 typedef tensor_status tn_word_model(tn_encoder *encoder, tn_chars word);
 
 typedef struct {
+  tn_references references;
   tn_arena arena;
   tn_token *tokens;
   int32_t token_count;
@@ -94,7 +97,10 @@ tn_tokenizer *tn_tokenizer_load_from(const tn_model_source *source, const char *
 // The same, from a file's contents.
 tn_tokenizer *tn_tokenizer_read(tn_input *input, bool lowercases, tn_findings *findings);
 
-// NULL is ignored.
+// And from the metadata of a GGUF file.
+tn_tokenizer *tn_tokenizer_of_gguf(const tn_file *file, tn_findings *findings);
+
+// Drops a reference. NULL is ignored.
 void tn_tokenizer_free(tn_tokenizer *self);
 
 // ---- batch.c. Tensors are temporaries of int64 on the CPU. ----
@@ -111,6 +117,10 @@ typedef struct {
   tn_chars prefix;  // which each is given
 } tn_texts;
 
+static inline tn_chars tn_text_at(tn_texts texts, int64_t i) {
+  return texts.lengths ? (tn_chars){texts.items[i] ?: "", texts.lengths[i]} : tn_chars_of(texts.items[i]);
+}
+
 typedef struct {
   tn_ids *texts;
   tn_arena *arenas;  // one for each worker
@@ -124,6 +134,10 @@ void tn_encoded_free(const tn_encoded *encoded);
 tn_tensor *tn_encode(tn_tokenizer *self, tn_chars text, tn_encode_options options);
 tensor_status tn_encode_padded(tn_tokenizer *self, tn_texts texts, tn_encode_options options, tn_tensor **ids,
                                tn_tensor **mask);
+
+// Appends a text's own ids as int32, and may stop once there are `wanted`. Unless `taints` is NULL it has a byte for
+// each of the text's, and those for which that is 1 can have no part in a special or a reserved token.
+tensor_status tn_encode_prompt(tn_tokenizer *self, tn_chars text, const char *taints, size_t wanted, tn_bytes *ids);
 
 // ---- decoding.c ----
 

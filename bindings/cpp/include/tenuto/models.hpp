@@ -22,6 +22,12 @@ struct Texts {
   std::vector<size_t> lengths;
 };
 
+inline Tensor id_vector(const std::vector<int64_t> &ids) {
+  auto count = static_cast<int64_t>(ids.size());
+  return Tensor::adopt(
+      tensor_from_buffer(TENSOR_I64, ids.data(), ids.size() * sizeof(int64_t), &count, 1, TENSOR_I64, TENSOR_CPU));
+}
+
 }  // namespace detail
 
 /** While it lives, this thread's long calls on models tell `report` their task, how much of it is done, and its total.
@@ -78,9 +84,7 @@ class Tokenizer {
   }
 
   std::string decode(const std::vector<int64_t> &ids, bool skip_special_tokens = true) const {
-    auto count = static_cast<int64_t>(ids.size());
-    Tensor listed = Tensor::adopt(
-        tensor_from_buffer(TENSOR_I64, ids.data(), ids.size() * sizeof(int64_t), &count, 1, TENSOR_I64, TENSOR_CPU));
+    Tensor listed = detail::id_vector(ids);
     return detail::printed(tensor_tokenizer_decode, handle(), listed.handle(), skip_special_tokens);
   }
 
@@ -96,6 +100,8 @@ class Tokenizer {
   const tensor_tokenizer_t *handle() const noexcept { return handle_.get(); }
 
  private:
+  friend class LanguageModel;
+
   explicit Tokenizer(tensor_tokenizer_t *handle) : handle_(handle, tensor_tokenizer_release) {}
 
   std::shared_ptr<tensor_tokenizer_t> handle_;

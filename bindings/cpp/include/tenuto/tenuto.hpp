@@ -6,6 +6,7 @@
 
 #include <tenuto/file.hpp>
 #include <tenuto/indexed.hpp>
+#include <tenuto/language.hpp>
 #include <tenuto/layout_arithmetic.hpp>
 #include <tenuto/models.hpp>
 #include <tenuto/mpi.hpp>

@@ -48,7 +48,7 @@ impl EncodeOptions {
 
 /// Turns text into the ids of a model's tokens, and back. Any number of threads may share one.
 #[derive(Debug)]
-pub struct Tokenizer(Object<sys::tensor_tokenizer_t>);
+pub struct Tokenizer(pub(crate) Object<sys::tensor_tokenizer_t>);
 
 impl Tokenizer {
     /// From a `tokenizer.json`, a GGUF file, a folder, or a name that `hf download` has fetched.
