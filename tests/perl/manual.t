@@ -52,7 +52,7 @@ my %described  = (
     'Tenuto::NN'      => [ map { described_in("Tenuto/$_.pm") } qw(NN NN/Layers) ],
     map { ( "Tenuto::$_" => [ described_in( "Tenuto/$_.pm" =~ s{::}{/}r ) ] ) }
         qw(Compiled Context CUDA Embedder Generator Graph Lugh Lugh::Context Lugh::Graph Lugh::Ops Lugh::Quant Lugh::Tensor),
-    qw(LanguageModel LanguageModel::Stream Model NN::Hook NN::TransformerStack),
+    qw(LanguageModel LanguageModel::Stream Model NN::Hook NN::TransformerStack Optim::GradScaler),
     qw(NN::Batches NN::Module NN::MultiheadAttention NN::Sequential Optim Optim::Optimizer Optim::Schedule Tokenizer),
 );
 for my $package ( sort keys %described ) {

@@ -21,6 +21,7 @@ mod modules;
 mod onnx;
 mod operations;
 mod operators;
+mod optimizers;
 mod options;
 mod recurrent;
 mod table;

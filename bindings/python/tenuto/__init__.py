@@ -41,7 +41,7 @@ from .autograd import grad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import fft, init, linalg, mpi, nn, optim, profiler, utils
+    from . import amp, fft, init, linalg, mpi, nn, optim, profiler, utils
     from ._onnx import Model
 else:
 
@@ -51,7 +51,7 @@ else:
             return globals().setdefault(name, __import__("tenuto._onnx", fromlist=[name]).Model)
         if name.startswith("_"):
             raise AttributeError(f"module 'tenuto' has no attribute {name!r}")
-        if name not in ("fft", "init", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
+        if name not in ("amp", "fft", "init", "linalg", "mpi", "nn", "optim", "profiler", "utils"):
             return __import__("tenuto._pytorch_names", fromlist=["*"]).look_up(name)
         return __import__(f"tenuto.{name}", fromlist=["*"])
 
@@ -66,7 +66,7 @@ inf = float("inf")
 nan = float("nan")
 newaxis = None
 
-__all__ = ["Tensor", "autograd", "cuda", "fft", "grad", "indexed", "init", "linalg", "mpi", "nn", "optim"]
+__all__ = ["Tensor", "amp", "autograd", "cuda", "fft", "grad", "indexed", "init", "linalg", "mpi", "nn", "optim"]
 __all__ += ["Model", "profiler", "utils"]
 __all__ += ["e", "inf", "nan", "newaxis", "pi"]
 __all__ += _autocast.__all__

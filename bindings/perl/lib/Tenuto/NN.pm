@@ -33,7 +33,14 @@ sub _state ( $function, $model, @rest ) {
     my $is_chosen = ref $model eq 'HASH';
     fail( $function, 'expected a module, or a hash of tensors' ) if !$is_chosen && !_is( $model, 'Tenuto::NN::Module' );
     my @handles;
-    push @handles, shift(@rest)->{handle} while _is( $rest[0], 'Tenuto::Optim::Optimizer' );
+    while ( _is( $rest[0], 'Tenuto::Optim::Optimizer' ) ) {
+        my @optimizers;
+        push @optimizers, shift @rest while _is( $rest[0], 'Tenuto::Optim::Optimizer' );
+        push @handles,    map { $_->{handle} } @optimizers;
+        next if !_is( $rest[0], 'Tenuto::Optim::GradScaler' );
+        my $scaler = shift @rest;
+        $scaler->attach($_) for @optimizers;
+    }
     fail( $function, 'expected optimizers, and then counters' ) if grep { ref || !defined } @rest;
     my $state = $is_chosen ? [ %{$model}{ sort keys %$model } ] : Tenuto::NN::Tree->new($model)->{handle};
     return $state, \@handles, @rest;
@@ -107,7 +114,7 @@ Each has a page of its own.
 
 Writes one safetensors file with the model's state, the optimizers and their schedules, the random state, and some named
 whole numbers. If it fails, an earlier file of that name stays. To save and load only some of a model, such as its
-adapters, give a reference to a hash of those tensors in its place.
+adapters, give a reference to a hash of those tensors in its place. A gradient scaler comes after its optimizers.
 
 =head2 load_checkpoint($path, $model, @optimizers, @counter_names)
 

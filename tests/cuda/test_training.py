@@ -1,0 +1,34 @@
+"""The scaler and the checks of probabilities, which on a GPU do not wait for it."""
+
+import subprocess
+import sys
+
+CODE = """
+import math, tenuto as tn
+weights = [tn.nn.Parameter(tn.ones(size, device="cuda")) for size in (1, 5)]
+optimizer, scaler = tn.optim.SGD(weights, lr=0.25), tn.amp.GradScaler(init_scale=4)
+
+def step(size):
+    optimizer.zero_grad(set_to_none=False)
+    scaler.scale(weights[0].sum() + weights[1].sum() * size).backward()
+    scaler.step(optimizer)
+    scaler.update()
+
+for size in (1.0, math.inf, 1.0):
+    step(size)
+print(weights[0].item(), weights[1].tolist()[4], scaler.get_scale())
+
+x, p = tn.full((2,), 7.0, device="cuda"), tn.tensor([0.5, -1], device="cuda")
+x.bernoulli_(p)
+try:
+    x.tolist()
+except tn.ArgumentError as error:
+    print(str(error).split(": ")[1].split(";")[0], x.tolist())
+"""
+
+
+def test_an_overflow_skips_the_step_and_a_bad_probability_is_reported(emulated):
+    assert subprocess.check_output([sys.executable, "-c", CODE], text=True, env=emulated).splitlines() == [
+        "0.5 0.5 2.0",
+        "a probability is below 0, above 1 or NaN [7.0, 7.0]",
+    ]
