@@ -9,7 +9,8 @@ from abi.generate import parameters
 from core.table import table
 from core.table.table import Argument, Op
 
-PACKAGES = {None: "Tenuto", **{name: f"Tenuto::{name.title()}" for name in table.NAMESPACES}, "fft": "Tenuto::FFT"}
+PACKAGES: dict[str | None, str] = {name: f"Tenuto::{name.title()}" for name in table.NAMESPACES}
+PACKAGES |= {None: "Tenuto", "fft": "Tenuto::FFT"}
 ARITHMETIC = ("+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 UNARY_OPERATORS = {"-": "neg", "~": "~"}

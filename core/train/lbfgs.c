@@ -45,7 +45,7 @@ static tn_tensor *gathered(const tn_lbfgs_step *self, bool takes_gradients) {
   for (int64_t i = 0, first = 0; vector && i < all.length; first += all.items[i++]->layout.count) {
     tn_tensor *source = all.items[i];
     if (takes_gradients && tn_temporary_grad(source, &source) != TENSOR_OK) return NULL;
-    source = source ? tn_temporary(tn_tensor_detach(source)) : tn_integer(0);
+    source = takes_gradients && !source ? tn_integer(0) : tn_temporary(tn_tensor_detach(source));
     if (tn_copy_into(part_of(vector, first, all.items[i]), source) != TENSOR_OK) return NULL;
   }
   return vector;

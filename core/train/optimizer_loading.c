@@ -48,7 +48,7 @@ static tensor_status plan_named_state(tn_loading *self, tn_optimizer *optimizer,
                                       int64_t position) {
   const tn_parameter *nearest = optimizer->parameters.count ? tn_parameter_at(optimizer, owner < 0 ? 0 : owner) : NULL;
   const tensor_device_t device = nearest ? tn_device(nearest->slots[TN_SLOT_PARAMETER]) : TENSOR_CPU;
-  const tn_dictionary *named = owner < 0 ? optimizer->named : tn_parameter_at(optimizer, (size_t)owner)->named;
+  const tn_dictionary *named = owner >= 0 && nearest ? nearest->named : optimizer->named;
   for (int64_t i = 0; named && i < (int64_t)named->order.count; i++) {
     TN_TRY(tn_plan_replacement(self, &tn_dictionary_at(named, i)->tensor, NULL));
   }
@@ -184,7 +184,7 @@ static tensor_status check_kind(tn_loading *self, const tn_optimizer *optimizer,
   const char *kind = tn_file_text(self->file, name.text);
   if (!self->run) {
     tn_tensor *found = tn_found_as(self, name.text, TN_I64, (tn_list){0});
-    uint64_t given;
+    uint64_t given = 0;
     TN_TRY(found ? tn_value_of(found, TN_I64, &given) : tn_failure());
     kind = given < TN_OPTIMIZER_KIND_COUNT ? tn_optimizer_names[given] : "unknown";
   }

@@ -81,7 +81,7 @@ tensor_status tn_bernoulli_rule(tn_call *call) {
 }
 
 tensor_status tn_bernoulli_run(const tn_call *call, tn_tensor *result) {
-  tn_tensor *p = tn_converted(call->inputs[0], result->dtype, call->device), *verdict;
+  tn_tensor *p = tn_converted(call->inputs[0], result->dtype, call->device), *verdict = NULL;
   TN_TRY(p ? check_probabilities(p, &verdict) : tn_failure());
   tn_builder builder[1];
   tn_program_start(builder);
@@ -91,7 +91,7 @@ tensor_status tn_bernoulli_run(const tn_call *call, tn_tensor *result) {
 }
 
 tensor_status tn_bernoulli_fill_write(const tn_call *call) {
-  tn_tensor *x = call->inputs[0], *p = call->inputs[1], *verdict;
+  tn_tensor *x = call->inputs[0], *p = call->inputs[1], *verdict = NULL;
   TN_TRY(tn_check_writable(x));
   if (tn_is_complex(p->dtype)) return tn_fail(TENSOR_ERROR_DTYPE, "p is %s, not real", tn_dtype_name(p->dtype));
   if (!tn_broadcasts_to(&p->layout, &x->layout)) {

@@ -102,7 +102,7 @@ class Optimizer:
 
     def __init__(self, kind: str | Parameters | None = None, params: Any = None, **settings: Any) -> None:
         if not isinstance(kind, str):
-            given = [each for each in (kind, params, settings.pop("defaults", None)) if each is not None]
+            given: list[Any] = [each for each in (kind, params, settings.pop("defaults", None)) if each is not None]
             if len(given) != 2 or settings:
                 raise DTypeError("optimizer_create: expected the parameters, and a dict of defaults")
             kind, params, settings = "custom", given[0], dict(given[1])
