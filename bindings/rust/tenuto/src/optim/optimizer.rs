@@ -173,8 +173,8 @@ impl Optimizer {
     /// A step of L-BFGS, which returns the first loss. It calls the closure at several points, and each call has to
     /// clear the gradients, find them again and return the loss.
     pub fn minimize(&self, mut closure: impl FnMut() -> Result<Tensor>) -> Result<Tensor> {
-        // SAFETY: the handles are live.
         let go_on = |loss: &Tensor| {
+            // SAFETY: the handles are live.
             checked(unsafe { sys::tensor_lbfgs_continue(self.as_raw(), loss.as_raw()) })
         };
         let first = closure()?;
