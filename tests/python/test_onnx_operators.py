@@ -1,5 +1,8 @@
 """ONNX's operators, one node at a time. tests/support/onnx_operators.py has the cases."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -88,3 +91,11 @@ def test_random_numbers(each, mean, deviation, tmp_path):
 def test_refusals(each, message, tmp_path):
     with pytest.raises(tn.Error, match=message):
         each.run(tmp_path)
+
+
+def test_the_manual_lists_the_operators():
+    root = Path(__file__).parents[2]
+    sources = [path.read_text() for path in (root / "core/models/onnx").rglob("*.c") if path.stem != "microsoft"]
+    tables = "".join(source.partition("\nTN_ONNX_FAMILY(")[2] for source in sources)
+    section = (root / "docs/onnx.md").read_text().partition("\n## Operators\n")[2].partition("\n- ")[0]
+    assert sorted(re.findall(r"`(\w+)`", section)) == sorted({"Constant", *re.findall(r'[{(]"([A-Z]\w*)",', tables)})

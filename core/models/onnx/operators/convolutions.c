@@ -26,7 +26,7 @@ static tensor_status find_padding(tn_onnx_call *call, const int64_t *extra, tn_o
 
 static tn_tensor *transposed(tn_onnx_call *call, const tn_onnx_sliding *self, tn_tensor *bias, tn_list padding,
                              tn_list extra) {
-  __typeof__(tn_conv_transpose1d) *const operations[] = {tn_conv_transpose1d, tn_conv_transpose2d, tn_conv_transpose3d};
+  const __typeof__(&tn_conv_transpose1d) operations[] = {tn_conv_transpose1d, tn_conv_transpose2d, tn_conv_transpose3d};
   return operations[self->count - 1](call->inputs[0], call->inputs[1], bias, (tn_list){self->stride, self->count},
                                      padding, extra, tn_onnx_integer(call, "group", 1),
                                      (tn_list){self->dilation, self->count});

@@ -15,7 +15,7 @@ static bool pads_evenly(const tn_onnx_sliding *self) {
 // ---- Maxima ----
 
 static tn_tensor *maxima(tn_tensor *x, const tn_onnx_sliding *self) {
-  __typeof__(tn_max_pool1d) *const operations[] = {tn_max_pool1d, tn_max_pool2d, tn_max_pool3d};
+  const __typeof__(&tn_max_pool1d) operations[] = {tn_max_pool1d, tn_max_pool2d, tn_max_pool3d};
   bool is_even = pads_evenly(self);
   int count = self->count;
   return operations[count - 1](is_even ? x : tn_onnx_covered(x, self, tn_real_number(-INFINITY)),
@@ -104,13 +104,6 @@ static tn_tensor *max_roi_pool(tn_onnx_call *call) {
 
 // ---- Sums ----
 
-// The position of each tap of each window in the padded axis, as [windows, taps].
-static tn_tensor *tap_positions(const tn_onnx_sliding *self, int axis, tensor_device_t device) {
-  tn_tensor *starts = tn_multiply(tn_counting(self->windows[axis], device), tn_integer(self->stride[axis]));
-  return tn_add(tn_onnx_along(starts, 0, 2),
-                tn_multiply(tn_counting(self->taps[axis], device), tn_integer(self->dilation[axis])));
-}
-
 static bool is_dilated(const tn_onnx_sliding *self) {
   bool dilates = false;
   for (int axis = 0; axis < self->count; axis++) dilates |= self->dilation[axis] > 1;
@@ -119,7 +112,7 @@ static bool is_dilated(const tn_onnx_sliding *self) {
 
 static tn_tensor *averages(tn_tensor *x, const tn_onnx_sliding *self, tn_list padding, bool rounds, bool counts_padding,
                            int64_t divisor) {
-  __typeof__(tn_avg_pool1d) *const operations[] = {tn_avg_pool1d, tn_avg_pool2d, tn_avg_pool3d};
+  const __typeof__(&tn_avg_pool1d) operations[] = {tn_avg_pool1d, tn_avg_pool2d, tn_avg_pool3d};
   return operations[self->count - 1](x, (tn_list){self->taps, self->count}, (tn_list){self->stride, self->count},
                                      padding, rounds, counts_padding, divisor);
 }
@@ -127,10 +120,15 @@ static tn_tensor *averages(tn_tensor *x, const tn_onnx_sliding *self, tn_list pa
 static tn_tensor *sums(tn_tensor *x, const tn_onnx_sliding *self) {
   x = tn_onnx_covered(x, self, tn_integer(0));
   if (!is_dilated(self)) return averages(x, self, TN_LIST(0), false, true, 1);
-  for (int axis = 0; x && axis < self->count; axis++) {
-    x = tn_sum(tn_take(x, tap_positions(self, axis, tn_device(x)), 2 + axis), TN_LIST(3 + axis), false, TN_NO_DTYPE);
-  }
-  return x;
+  tn_axes_room room;
+  return tn_sum(tn_onnx_unfolded(x, self), tn_axes_from(2, self->count, room), false, TN_NO_DTYPE);
+}
+
+// The position of each tap of each window in the padded axis, as [windows, taps].
+static tn_tensor *tap_positions(const tn_onnx_sliding *self, int axis, tensor_device_t device) {
+  tn_tensor *starts = tn_multiply(tn_counting(self->windows[axis], device), tn_integer(self->stride[axis]));
+  return tn_add(tn_onnx_along(starts, 0, 2),
+                tn_multiply(tn_counting(self->taps[axis], device), tn_integer(self->dilation[axis])));
 }
 
 // How many taps of each window count. Those that ceil_mode puts beyond the padding never do.

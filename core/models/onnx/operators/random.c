@@ -7,7 +7,7 @@ static void check_random(tn_onnx_call *call) {
 }
 
 // In the shape of the input if there is one, and else of the attribute.
-static tn_tensor *drawn(tn_onnx_call *call, __typeof__(tn_rand) *draw, double scale, double offset) {
+static tn_tensor *drawn(tn_onnx_call *call, __typeof__(&tn_rand) draw, double scale, double offset) {
   const tn_tensor *model = call->inputs[0];
   tn_shape shape = model ? tn_shape_of(&model->layout) : (tn_shape){0};
   tn_list sizes = model || !tn_onnx_require(call, "shape") ? tn_sizes(&shape) : tn_onnx_integers(call, "shape");

@@ -24,7 +24,7 @@ static tn_tensor *dft(tn_onnx_call *call) {
   TN_TRY_NULL(tn_onnx_read_integer(call, 1, &length));
   TN_TRY_NULL(tn_onnx_read_integer(call, 2, &axis));
   if (axis == -1) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the axis cannot be that of the real and imaginary parts");
-  __typeof__(tn_fft_fft) *const transforms[2][2] = {{tn_fft_fft, tn_fft_rfft}, {tn_fft_ifft, tn_fft_irfft}};
+  const __typeof__(&tn_fft_fft) transforms[2][2] = {{tn_fft_fft, tn_fft_rfft}, {tn_fft_ifft, tn_fft_irfft}};
   bool is_inverse = tn_onnx_integer(call, "inverse", 0), is_onesided = tn_onnx_integer(call, "onesided", 0);
   return to_parts(transforms[is_inverse][is_onesided](x, length, axis + (axis < 0), TN_FFT_LINE_NORM_BACKWARD),
                   call->inputs[0]->dtype);

@@ -93,18 +93,13 @@ tn_tensor *tn_onnx_covered(tn_tensor *x, const tn_onnx_sliding *self, tn_tensor 
   return tn_onnx_padded(x, (const int64_t *)widths, TN_PAD_MODE_CONSTANT, value);
 }
 
-tn_tensor *tn_onnx_unfolded(tn_tensor *covered, const tn_onnx_sliding *self) {
-  if (!covered) return NULL;
-  tn_layout layout;
-  tn_layout_copy(&layout, &covered->layout);
-  layout.rank += self->count;
+tn_tensor *tn_onnx_unfolded(tn_tensor *x, const tn_onnx_sliding *self) {
   for (int axis = 0; axis < self->count; axis++) {
-    int64_t step = covered->layout.axes[2 + axis].stride, taps = self->taps[axis], windows = self->windows[axis];
-    layout.axes[2 + axis] = (tn_axis){taps, taps > 1 ? step * self->dilation[axis] : step};
-    layout.axes[2 + self->count + axis] = (tn_axis){windows, windows > 1 ? step * self->stride[axis] : step};
+    x = tn_unfold(x, 2 + axis, tn_onnx_span(self, axis), self->stride[axis]);
+    x = tn_slice(x, -1, 0, TENSOR_NO_BOUND, self->dilation[axis]);
   }
-  TN_TRY_NULL(tn_layout_count(&layout));
-  return tn_temporary(tn_tensor_alias(covered, &layout, false));
+  tn_axes_room from, to;
+  return tn_moveaxis(x, tn_axes_from(-self->count, self->count, from), tn_axes_from(2, self->count, to));
 }
 
 tn_tensor *tn_onnx_convolved(tn_tensor *x, tn_tensor *weight, tn_tensor *bias, const tn_onnx_sliding *self,
@@ -115,7 +110,7 @@ tn_tensor *tn_onnx_convolved(tn_tensor *x, tn_tensor *weight, tn_tensor *bias, c
     int64_t room = self->positions[axis] + 2 * self->before[axis] - tn_onnx_span(self, axis);
     is_even &= room >= 0 && room / self->stride[axis] + 1 == self->windows[axis];
   }
-  __typeof__(tn_conv1d) *const operations[] = {tn_conv1d, tn_conv2d, tn_conv3d};
+  const __typeof__(&tn_conv1d) operations[] = {tn_conv1d, tn_conv2d, tn_conv3d};
   int count = self->count;
   return operations[count - 1](is_even ? x : tn_onnx_covered(x, self, tn_integer(0)), weight, bias,
                                (tn_list){self->stride, count}, is_even ? (tn_list){self->before, count} : TN_LIST(0),

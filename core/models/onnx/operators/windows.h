@@ -40,8 +40,8 @@ void tn_onnx_share_padding(tn_onnx_sliding *self, int axis, int64_t total);
 // x, padded or cropped to just what the windows cover.
 tn_tensor *tn_onnx_covered(tn_tensor *x, const tn_onnx_sliding *self, tn_tensor *value);
 
-// A view of that as [batch, channels, taps..., windows...], which has no gradient.
-tn_tensor *tn_onnx_unfolded(tn_tensor *covered, const tn_onnx_sliding *self);
+// A view of that as [batch, channels, taps..., windows...].
+tn_tensor *tn_onnx_unfolded(tn_tensor *x, const tn_onnx_sliding *self);
 
 // The bias may be tn_absent.
 tn_tensor *tn_onnx_convolved(tn_tensor *x, tn_tensor *weight, tn_tensor *bias, const tn_onnx_sliding *self,
