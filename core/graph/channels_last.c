@@ -29,21 +29,56 @@ static bool backend_prefers(const tn_node *node) {
   return backend->prefers_channels_last(&call);
 }
 
-static void propose(const tn_node *node, choice *choices) {
-  tn_image_order order = {0};
-  for (int i = node->kind == TN_NODE_MAP ? node->input_count : 0; i--;) {
+static int axis_with_stride(const tn_layout *layout, int64_t stride) {
+  int axis = layout->rank - 1;
+  while (axis >= 0 && (layout->axes[axis].size == 1 || layout->axes[axis].stride != stride)) axis--;
+  return axis;
+}
+
+// For a write to any part of a buffer, such as one piece of a concatenation. The axis of samples may be -1.
+static void propose_along(const tn_place *output, int samples, int channels, choice *choices) {
+  const tn_buffer *buffer = output->buffer;
+  const tn_axis *axes = output->layout.axes;
+  if (channels < 0 || buffer->source >= 0 || choices[buffer->number].order.channels) return;
+  const int64_t sample = samples >= 0 && axes[samples].size > 1 ? axes[samples].stride : buffer->count;
+  const int64_t positions = axes[channels].stride;
+  if (positions < 1 || sample < 1 || sample % positions || buffer->count % sample) return;
+  const tn_image_order order = {sample / positions, positions};
+  if (tn_is_worth_reordering(order)) choices[buffer->number].order = order;
+}
+
+static void propose_for_map(const tn_node *node, choice *choices) {
+  const tn_place *output = node->output;
+  for (int i = 0; i < node->input_count; i++) {
     const tn_place *load = node->inputs[i];
     const tn_image_order own = choices[load->buffer->number].order;
-    if (own.channels && is_whole(load) && load->layout.count == node->output->layout.count) order = own;
+    if (!own.channels || load->layout.rank != output->layout.rank) continue;
+    if (output->buffer->producer == node && is_whole(output) && is_whole(load)) {
+      choices[output->buffer->number].order = own;
+      return;
+    }
+    propose_along(output, axis_with_stride(&load->layout, own.channels * own.positions),
+                  axis_with_stride(&load->layout, own.positions), choices);
   }
-  if (channel_axes_of(node) > 0 && node->fused->outputs & 1 &&
-      (choices[node->inputs[0]->buffer->number].order.channels || backend_prefers(node))) {
-    order = tn_order_of_image(&node->output->layout, channel_axes_of(node));
-  }
+}
+
+static void propose_for_image(const tn_node *node, choice *choices) {
+  const tn_layout *image = &node->output->layout;
+  const int last = channel_axes_of(node);
+  if (!is_whole(node->output)) return propose_along(node->output, 0, image->axes[last].size > 1 ? last : 1, choices);
+  const tn_image_order order = tn_order_of_image(image, last);
   for (int i = 0; i < node->output_count && tn_is_worth_reordering(order); i++) {
     const tn_place *output = node->outputs[i];
-    if (output->buffer->producer == node && is_whole(output) && output->layout.count == node->output->layout.count)
+    if (output->buffer->producer == node && is_whole(output) && output->layout.count == image->count)
       choices[output->buffer->number].order = order;
+  }
+}
+
+static void propose(const tn_node *node, choice *choices) {
+  if (node->kind == TN_NODE_MAP) propose_for_map(node, choices);
+  if (channel_axes_of(node) > 0 && node->fused->outputs & 1 &&
+      (choices[node->inputs[0]->buffer->number].order.channels || backend_prefers(node))) {
+    propose_for_image(node, choices);
   }
 }
 

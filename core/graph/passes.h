@@ -8,6 +8,9 @@
 // `until` and every buffer's `reads` set.
 tensor_status tn_simplify(tn_node *const *nodes, int32_t count);
 
+// Takes the steps that follow a convolution in a network into its kernel, where its backend has one for layers.
+tensor_status tn_fuse_convolutions(tn_node *const *nodes, int32_t count, tn_arena *arena);
+
 // Takes maps into the programs of the maps and reductions that read them, and into the contractions that they read.
 tensor_status tn_fuse(tn_node *const *nodes, int32_t count, tn_arena *arena);
 

@@ -75,6 +75,8 @@ tensor_status tn_schedule_make(tn_schedule *schedule, tn_node *const *nodes, int
     tn_result_at(schedule, each)->place->buffer->pass.is_result = true;
   schedule->recorded_count = count;
   TN_TRY(tn_simplify(nodes, count));
+  // pruning.c could not leave an unused gradient out of a layer.
+  if (!is_backward) TN_TRY(tn_fuse_convolutions(nodes, count, arena));
   TN_TRY(tn_fuse(nodes, count, arena));
   TN_TRY(keep_live_nodes(schedule, nodes, count, arena));
   TN_TRY(place_results(schedule));

@@ -10,7 +10,7 @@
 //
 // TN_FUSED_CONV_LAYER, which a graph makes, is the first with the steps that follow it in a network:
 //
-//   y = clip((sum + bias - mean) scale / sqrt(std^2 + eps) + shift + residual, lowest, highest)
+//   y = clip((sum + bias - mean) scale / sqrt(variance + eps) + shift + residual, lowest, highest)
 //
 // It leaves out the steps whose inputs are absent, and rounds to y's dtype only at the end. A NaN is not clipped.
 #ifndef TENUTO_CORE_KERNELS_CONV_H
@@ -37,7 +37,7 @@ enum {
   TN_LAYER_W,
   TN_LAYER_BIAS,
   TN_LAYER_MEAN,
-  TN_LAYER_STD,
+  TN_LAYER_VARIANCE,
   TN_LAYER_SCALE,
   TN_LAYER_SHIFT,
   TN_LAYER_RESIDUAL,

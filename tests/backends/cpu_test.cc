@@ -52,6 +52,33 @@ TEST_F(Cpu, MultipliesAVectorByRowsOfHalfFloats) {
   }
 }
 
+// Each case is for another method. Sums of small integers are exact in all of them, and float64 takes the plainest.
+TEST_F(Cpu, ConvolutionsOfSmallIntegersAreExact) {
+  const auto integers = [](const Shape &shape) {
+    return tensor_moveaxis(tensor_round(tensor_randn(LIST(shape), TENSOR_F32, device())), DIMS(-1), DIMS(1));
+  };
+  // The channels, the filters, the kernel's size, the stride and the groups.
+  for (const Shape &of : {Shape{19, 24, 3, 1, 1}, Shape{34, 80, 3, 2, 1}, Shape{300, 48, 1, 1, 1},
+                          Shape{52, 52, 5, 2, 52}, Shape{20, 40, 3, 1, 20}}) {
+    tensor_t *x = integers({2, 9, 11, of[0]}), *w = integers({of[1], of[2], of[2], of[0] / of[4]}), *dy = nullptr;
+    const auto found_in = [&](tensor_dtype_t dtype) {
+      Tape tape;
+      tensor_t *operands[] = {leaf(tensor_astype(x, dtype)), leaf(tensor_astype(w, dtype))};
+      tensor_t *y =
+          tensor_conv2d(operands[0], operands[1], tensor_none(), DIMS(of[3]), DIMS(of[2] / 2), DIMS(1), of[4]);
+      if (!dy) dy = tensor_detach(tensor_sign(y));
+      EXPECT_OK(tape_backward(tape, tensor_sum_all(tensor_multiply(y, tensor_astype(dy, dtype)))));
+      return std::vector<tensor_t *>{tensor_detach(y), tensor_grad(operands[0]), tensor_grad(operands[1])};
+    };
+    const auto expected = found_in(TENSOR_F64);
+    for (tensor_dtype_t dtype : {TENSOR_F32, TENSOR_BF16}) {
+      const auto found = found_in(dtype);
+      for (size_t i = 0; i < found.size(); i++)
+        EXPECT_TRUE(holds(found[i], read(tensor_astype(expected[i], dtype)))) << of[0] << " channels, result " << i;
+    }
+  }
+}
+
 TEST_F(Cpu, APositionOutOfRangeChangesNothing) {
   for (int64_t bad : {int64_t{3}, int64_t{-4}, int64_t{1} << 32, INT64_MAX, INT64_MIN}) {
     for (int64_t i : {0, 49999}) {

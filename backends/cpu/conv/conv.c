@@ -1,212 +1,217 @@
-// Convolutions, with no copy of their windows. For y the kernel's rows are windows and its terms a filter's, and for w
-// the two change places.
+// The output of a convolution, alone or as a layer, with no copy of its windows.
+#include <math.h>
 #include <string.h>
 
-#include "backends/cpu/conv/conv_plan.h"
+#include "backends/cpu/conv/winograd.h"
 #include "backends/cpu/runtime/fused.h"
-#include "core/base/memory.h"
+#include "backends/cpu/runtime/packed_weights.h"
+#include "backends/cpu/runtime/primitives.h"
+#include "backends/cpu/runtime/staging.h"
 #include "core/base/pool.h"
 
-enum {
-  PANEL_BYTES_AT_ONCE = 18 << 10,  // which stay in L1 while the rows pass by
-  FEWEST_PANELS = 2,               // that are worth staging x again for
-  TASKS_FOR_EACH_WORKER = 4,
-  PRODUCTS_FOR_EACH_UNIT = 4,  // of tn_workers_for
-  MOVING_COST = 4,             // of one element, in those units
-};
+// The vectors that have a value for each column, in the order of the layer's inputs, and one for the padding.
+enum { OFFSETS, MEANS, VARIANCES, SCALES, SHIFTS, ZEROS, VECTORS };
+// The tables of a block's windows.
+enum { IN_Y, IN_RESIDUAL, IN_PANEL, TABLES };
 
 typedef struct {
-  tn_conv_plan plan;
-  const tn_tensor *bias;
-  int workers;
-  int64_t ranges;  // into which the panels of a slab are shared out
-  int64_t shares;  // into which the blocks are, for w. Each has its own sums.
-  int64_t *windows, *terms;
-  char *packed, *scratch;
-  int64_t panel_bytes, scratch_bytes;  // of one panel, whose last row is the bias, and of one worker
-  size_t bytes;
-} job;
+  tn_conv_job job;
+  const tn_tensor *const *inputs;
+  const tn_conv_layer_settings *settings;
+  const char *packed, *packed_end;
+  char *vectors[VECTORS];
+  int64_t group_step, filter_step;  // in those
+  int64_t *tables[TABLES];
+  bool scales;
+} layer;
 
-static int64_t with_spare_rows(int64_t rows) { return tn_round_up(rows, TN_ROWS_AT_ONCE); }
+// ---- Preparing ----
 
-static char *panel_of(const job *self, int64_t share, int64_t slab, int64_t panel) {
-  return self->packed + ((share * self->plan.slabs + slab) * self->plan.panels + panel) * self->panel_bytes;
-}
+typedef struct {
+  const tn_conv_job *job;
+  char *to;
+} packing;
 
-static char *bias_of(const job *self, char *packed) { return packed + self->panel_bytes - self->plan.panel_row_bytes; }
-
-static int64_t first_of_piece(int64_t count, int64_t pieces, int64_t piece) {
-  return count / pieces * piece + tn_smaller(piece, count % pieces);
-}
-
-static void multiply(const tn_conv_plan *plan, tn_table_product product) {
-  int64_t left = product.term_count;
-  product.is_diagonal = plan->is_diagonal;
-  for (int64_t steps = tn_divide_up(left, PANEL_BYTES_AT_ONCE / plan->panel_row_bytes); steps; steps--) {
-    left -= product.term_count = left / steps;
-    plan->kernel->multiply(&product);
-    product.terms += product.term_count;
-    product.panel += product.term_count * plan->panel_row_bytes;
-    product.start = product.sums;
-    product.start_step = plan->panel_row_bytes;
+static void pack_panels(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const packing *self = context;
+  const tn_conv_plan *plan = &self->job->plan;
+  for (int64_t task = begin; task < end; task++) {
+    const tn_part y = tn_part_of_y(plan, task / plan->panels, task % plan->panels, 0);
+    tn_move_w(plan, &y, self->to + task * self->job->panel_bytes, true);
   }
 }
 
-// ---- Memory and threads ----
-
-static tn_conv_plan plan_of(const tn_fused_call *call) {
-  bool finds_w = call->id == TN_FUSED_CONV_WEIGHT_GRADIENT;
-  tn_conv_plan plan = {call->inputs[0], .w = finds_w ? call->outputs[0] : call->inputs[1],
-                       .y = finds_w ? call->inputs[1] : call->outputs[0],
-                       .axes = ((const tn_conv_settings *)call->settings)->axes};
-  tn_plan_conv(&plan);
-  return plan;
-}
-
-static job job_for(const tn_fused_call *call) {
-  job self = {plan_of(call), .bias = call->inputs[2], .shares = 1};
-  int64_t cost = self.plan.terms / PRODUCTS_FOR_EACH_UNIT + MOVING_COST;
-  self.workers = tn_workers_for(tn_saturating_multiply(self.plan.y->layout.count, cost));
-  return self;
-}
-
-static void choose_ranges(job *self, int64_t tasks, int64_t wanted) {
-  self->ranges = tn_smaller(tn_divide_up(wanted, tasks), tn_larger(self->plan.panels / FEWEST_PANELS, 1));
-}
-
-static int64_t capped_product(int64_t a, int64_t b) { return tn_smaller(tn_saturating_multiply(a, b), TN_MAX_COUNT); }
-
-static tensor_status take_memory(job *self) {
-  const tn_conv_plan *plan = &self->plan;
-  int64_t windows = with_spare_rows(plan->windows), terms = with_spare_rows(plan->terms);
-  int64_t table_bytes = tn_round_up((windows + terms) * (int64_t)sizeof(int64_t), TN_CACHE_LINE);
-  self->panel_bytes = capped_product(terms + 1, plan->panel_row_bytes);
-  self->scratch_bytes = tn_round_up(plan->staged_bytes + windows * plan->panel_row_bytes, TN_CACHE_LINE);
-  int64_t scratch_bytes = capped_product(self->workers, self->scratch_bytes);
-  self->bytes = (size_t)(table_bytes + scratch_bytes +
-                         capped_product(capped_product(self->shares, plan->slabs * plan->panels), self->panel_bytes));
-  if (!(self->windows = tn_allocate(self->bytes))) return TENSOR_ERROR_MEMORY;
-  self->terms = self->windows + windows;
-  self->scratch = (char *)self->windows + table_bytes;
-  self->packed = self->scratch + scratch_bytes;
-  tn_list_windows(plan, self->windows);
-  tn_list_terms(plan, self->terms);
+static tensor_status pack(void *to, const void *job) {
+  packing self = {job, to};
+  const tn_conv_plan *plan = &self.job->plan;
+  tn_parallel_for(tn_workers_to_move(plan->w->layout.count), plan->slabs * plan->panels, pack_panels, &self);
   return TENSOR_OK;
 }
 
-// ---- y ----
+static const char *take_kept_panels(const tn_conv_job *job, int64_t bytes) {
+  const tn_conv_plan *plan = &job->plan;
+  const int64_t form[] = {plan->extents[TN_GROUP], plan->extents[TN_FILTER], plan->method == TN_PAIRS};
+  return tn_take_packed(&(tn_packing){plan->w, (size_t)bytes, pack, job, form, sizeof form});
+}
 
-static void pack_weight(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const job *self = context;
-  for (int64_t task = begin; task < end; task++) {
-    int64_t slab = task / self->plan.panels, panel = task % self->plan.panels;
-    tn_part y = tn_part_of_y(&self->plan, slab, panel, 0);
-    char *packed = panel_of(self, 0, slab, panel);
-    tn_move_w(&self->plan, &y, packed, true);
-    tn_stage_bias(&self->plan, &y, self->bias, bias_of(self, packed));
+// An absent vector is `otherwise` throughout.
+static void read_vector(const layer *self, int which, double otherwise) {
+  const tn_conv_plan *plan = &self->job.plan;
+  const tn_tensor *given = self->inputs[TN_LAYER_BIAS + which];
+  const int64_t groups = tn_conv_size(plan->y, TN_GROUP), filters = tn_conv_size(plan->y, TN_FILTER);
+  const float narrow = (float)otherwise;
+  tn_block to = {self->vectors[which], self->group_step, self->filter_step};
+  tn_block from = {plan->dtype == TN_F32 ? (char *)&narrow : (char *)&otherwise, 0, 0};
+  if (given) {
+    const int64_t item = tn_item_bytes(given->dtype);
+    from = (tn_block){tn_data(given), given->layout.axes[0].stride * item, given->layout.axes[1].stride * item};
   }
+  if (tn_columns_are_groups(plan)) {
+    tn_convert(tn_transposed(to), plan->dtype, tn_transposed(from), given ? given->dtype : plan->dtype, filters,
+               groups);
+  } else {
+    tn_convert(to, plan->dtype, from, given ? given->dtype : plan->dtype, groups, filters);
+  }
+}
+
+// They begin as zeros.
+static void fill_vectors(layer *self, int64_t count) {
+  const tn_conv_plan *plan = &self->job.plan;
+  const tn_tensor *const *inputs = self->inputs;
+  const bool by_groups = tn_columns_are_groups(plan);
+  self->group_step = plan->item * (by_groups ? 1 : tn_conv_size(plan->y, TN_FILTER));
+  self->filter_step = plan->item * (by_groups ? tn_conv_size(plan->y, TN_GROUP) : 1);
+  self->scales = inputs[TN_LAYER_VARIANCE] || inputs[TN_LAYER_SCALE] || inputs[TN_LAYER_SHIFT];
+  for (int i = OFFSETS; i <= SHIFTS; i++) {
+    if (inputs[TN_LAYER_BIAS + i] || (i == SCALES && self->scales)) read_vector(self, i, 1);
+  }
+  if (!inputs[TN_LAYER_VARIANCE]) return;
+  plan->kernel->fold_moments(self->vectors[OFFSETS], self->vectors[SCALES], self->vectors[MEANS],
+                             self->vectors[VARIANCES], self->settings->eps, count);
+}
+
+// Packs the weight too, unless that is kept.
+static tensor_status prepare(layer *self, int64_t packed_bytes) {
+  const tn_conv_plan *plan = &self->job.plan;
+  const int64_t count = tn_conv_size(plan->y, TN_GROUP) * tn_conv_size(plan->y, TN_FILTER);
+  const int64_t vector_bytes = tn_round_up(tn_capped_product(count + plan->kernel->lanes, plan->item), TN_CACHE_LINE);
+  int64_t bytes = VECTORS * vector_bytes;
+  const int64_t tables_at = tn_reserve(&bytes, TABLES * plan->windows * (int64_t)sizeof(int64_t));
+  const int64_t packed_at = tn_reserve(&bytes, self->packed ? 0 : packed_bytes);
+  TN_TRY(tn_start_conv_job(&self->job, bytes));
+  char *own = memset(self->job.own, 0, (size_t)tables_at);
+  for (int i = 0; i < VECTORS; i++) self->vectors[i] = own + i * vector_bytes;
+  fill_vectors(self, count);
+  for (int i = 0; i < TABLES; i++) self->tables[i] = (int64_t *)(own + tables_at) + i * plan->windows;
+  tn_list_results(plan, plan->y, self->tables[IN_Y]);
+  if (plan->residual) tn_list_results(plan, plan->residual, self->tables[IN_RESIDUAL]);
+  tn_list_results(plan, NULL, self->tables[IN_PANEL]);
+  if (!self->packed) TN_TRY(pack((char *)(self->packed = own + packed_at), &self->job));
+  self->packed_end = self->packed + packed_bytes;
+  return TENSOR_OK;
+}
+
+// ---- Running ----
+
+// Whatever cannot be used in place goes through a panel in the scratch.
+static tn_conv_epilogue epilogue_for(const layer *self, const tn_part *y, char *scratch) {
+  const tn_conv_plan *plan = &self->job.plan;
+  const int64_t at = y->first[TN_GROUP] * self->group_step + y->first[TN_FILTER] * self->filter_step;
+  const double lowest = self->settings->lowest, highest = self->settings->highest;
+  tn_conv_epilogue with = {self->vectors[OFFSETS] + at,
+                           self->scales ? self->vectors[SCALES] + at : NULL,
+                           self->vectors[SHIFTS] + at,
+                           .y = {tn_part_in_place(plan, plan->y, y), self->tables[IN_Y]},
+                           .clips = lowest > -INFINITY || highest < INFINITY,
+                           lowest,
+                           highest};
+  if (!with.y.data) with.y = (tn_listed_rows){scratch + self->job.sums_at, self->tables[IN_PANEL]};
+  if (!plan->residual) return with;
+  with.residual = (tn_listed_rows){tn_part_in_place(plan, plan->residual, y), self->tables[IN_RESIDUAL]};
+  if (with.residual.data) return with;
+  with.residual = (tn_listed_rows){scratch + self->job.residual_at, self->tables[IN_PANEL]};
+  tn_move_y(plan, plan->residual, y, with.residual.data, true);
+  return with;
+}
+
+static void multiply_depthwise(const layer *self, char *scratch, const tn_part *y, tn_table_product product,
+                               bool is_new_block) {
+  const tn_conv_job *job = &self->job;
+  uint64_t *is_outside = (uint64_t *)(scratch + job->sums_at);
+  const tn_sliding *across = &job->plan.axes[TN_SPATIAL_AXES - 1];
+  const int64_t taps = across->dilation == 1 ? tn_conv_size(job->plan.w, TN_WIDTH) : 1;
+  if (is_new_block) tn_list_padding(&job->plan, y, is_outside);
+  job->plan.kernel->multiply_depthwise(
+      &(tn_table_product){((tn_conv_worker *)scratch)->x, job->windows, job->terms, tn_windows_in(y), job->plan.terms,
+                          tn_columns_in(y), job->plan.panel_row_bytes, product.panel, .epilogue = product.epilogue},
+      &(tn_depthwise_block){is_outside, self->vectors[ZEROS], y->sizes[TN_WIDTH], across->stride, taps});
 }
 
 static void find_output(void *context, int64_t begin, int64_t end, int worker) {
-  const job *self = context;
-  const tn_conv_plan *plan = &self->plan;
-  char *staged = self->scratch + worker * self->scratch_bytes, *sums = staged + plan->staged_bytes;
-  for (int64_t task = begin; task < end; task++) {
-    int64_t range = task % self->ranges, slab = task / self->ranges % plan->slabs;
-    int64_t block = task / self->ranges / plan->slabs, first = first_of_piece(plan->panels, self->ranges, range);
-    for (int64_t panel = first; panel < first_of_piece(plan->panels, self->ranges, range + 1); panel++) {
-      tn_part y = tn_part_of_y(plan, slab, panel, block);
-      if (panel == first && (range == 0 || task == begin)) tn_stage_x(plan, &y, staged);
-      char *packed = panel_of(self, 0, slab, panel);
-      multiply(plan, (tn_table_product){staged, self->windows, self->terms, tn_windows_in(&y), plan->terms,
-                                        tn_columns_in(&y), .panel = packed, bias_of(self, packed), 0, sums});
-      tn_move_y(plan, &y, sums, false);
+  layer *self = context;
+  tn_conv_job *job = &self->job;
+  const tn_conv_plan *plan = &job->plan;
+  const int64_t panels = plan->slabs * plan->panels;
+  for (int64_t task = begin; task < end && !job->has_overflowed; task++) {
+    const int64_t block = task / panels, slab = task % panels / plan->panels;
+    const tn_part y = tn_part_of_y(plan, slab, task % plan->panels, block);
+    char *scratch = tn_ready_scratch(job, worker, &y, block, slab), *sums = scratch + job->sums_at;
+    const tn_conv_epilogue epilogue = epilogue_for(self, &y, scratch);
+    const char *panel = self->packed + task % panels * job->panel_bytes;
+    const tn_table_product product = {.panel = panel, sums, false, &epilogue, panel, self->packed_end - panel};
+    switch (plan->method) {
+      case TN_DEPTHWISE: multiply_depthwise(self, scratch, &y, product, task == begin || slab == 0); break;
+      case TN_WINOGRAD: tn_winograd_y(job, scratch, &y, product); break;
+      default: tn_multiply_block(job, scratch, &y, product);
     }
+    if (epilogue.y.data == sums) tn_move_y(plan, plan->y, &y, sums, false);
   }
+}
+
+static tn_conv_plan request_of(const tn_fused_call *call) {
+  return (tn_conv_plan){call->inputs[TN_LAYER_X],
+                        call->inputs[TN_LAYER_W],
+                        call->outputs[0],
+                        call->inputs[TN_LAYER_RESIDUAL],
+                        ((const tn_conv_settings *)call->settings)->axes,
+                        .workers = 1};
+}
+
+static tensor_status run_with(const tn_fused_call *call, const tn_conv_layer_settings *settings, bool shuns_winograd) {
+  layer self = {{.plan = request_of(call)}, call->inputs, .settings = settings};
+  tn_conv_plan *plan = &self.job.plan;
+  plan->shuns_winograd = shuns_winograd;
+  tn_plan_conv_job(&self.job);
+  const int64_t panels = plan->slabs * plan->panels, packed_bytes = tn_capped_product(panels, self.job.panel_bytes);
+  const char *kept = self.packed = take_kept_panels(&self.job, packed_bytes);
+  const tensor_status status = prepare(&self, packed_bytes);
+  if (status == TENSOR_OK) tn_parallel_for(plan->workers, plan->blocks * panels, find_output, &self);
+  tn_end_conv_job(&self.job);
+  tn_return_packed(kept);
+  return self.job.has_overflowed ? run_with(call, settings, true) : status;
 }
 
 static tensor_status run(const tn_fused_call *call) {
-  job self = job_for(call);
-  const tn_conv_plan *plan = &self.plan;
-  choose_ranges(&self, plan->blocks * plan->slabs, (int64_t)self.workers * TASKS_FOR_EACH_WORKER);
-  TN_TRY(take_memory(&self));
-  tn_parallel_for(tn_workers_for(MOVING_COST * plan->w->layout.count), plan->slabs * plan->panels, pack_weight, &self);
-  tn_parallel_for(self.workers, plan->blocks * plan->slabs * self.ranges, find_output, &self);
-  tn_free(self.windows, self.bytes);
-  return TENSOR_OK;
+  return run_with(call, &(tn_conv_layer_settings){.lowest = -INFINITY, INFINITY}, false);
 }
 
-// ---- w ----
+static tensor_status run_layer(const tn_fused_call *call) { return run_with(call, call->settings, false); }
 
-static void add_block(const job *self, char *staged, int64_t share, int64_t slab, int64_t range, int64_t block) {
-  static const double zeros[32];  // as wide as any panel
-  const tn_conv_plan *plan = &self->plan;
-  bool is_first = block == first_of_piece(plan->blocks, self->shares, share);
-  int64_t first = first_of_piece(plan->panels, self->ranges, range);
-  for (int64_t panel = first; panel < first_of_piece(plan->panels, self->ranges, range + 1); panel++) {
-    tn_part y = tn_part_of_y(plan, slab, panel, block);
-    if (panel == first) tn_stage_x(plan, &y, staged);
-    char *dy = staged + plan->staged_bytes, *sums = panel_of(self, share, slab, panel);
-    tn_move_y(plan, &y, dy, true);
-    multiply(plan, (tn_table_product){staged, self->terms, self->windows, plan->terms, tn_windows_in(&y),
-                                      tn_columns_in(&y), .panel = dy, is_first ? (const char *)zeros : sums,
-                                      is_first ? 0 : plan->panel_row_bytes, sums});
-  }
-}
-
-static void find_weight(void *context, int64_t begin, int64_t end, int worker) {
-  const job *self = context;
-  const tn_conv_plan *plan = &self->plan;
-  for (int64_t task = begin; task < end; task++) {
-    int64_t range = task % self->ranges, slab = task / self->ranges % plan->slabs;
-    int64_t share = task / self->ranges / plan->slabs, block = first_of_piece(plan->blocks, self->shares, share);
-    for (; block < first_of_piece(plan->blocks, self->shares, share + 1); block++) {
-      add_block(self, self->scratch + worker * self->scratch_bytes, share, slab, range, block);
-    }
-  }
-}
-
-static void unpack_weight(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const job *self = context;
-  const tn_conv_plan *plan = &self->plan;
-  tn_map_kernel *add = tn_kernels()->ops[TN_OP_ID_ADD][plan->dtype];
-  for (int64_t task = begin; task < end; task++) {
-    int64_t slab = task / plan->panels, panel = task % plan->panels;
-    char *sums = panel_of(self, 0, slab, panel);
-    for (int64_t share = 1; share < self->shares; share++) {
-      add(plan->terms * plan->kernel->panel_columns, sums, sums, panel_of(self, share, slab, panel), NULL);
-    }
-    tn_part y = tn_part_of_y(plan, slab, panel, 0);
-    tn_move_w(plan, &y, sums, false);
-  }
-}
-
-static tensor_status run_weight_gradient(const tn_fused_call *call) {
-  job self = job_for(call);
-  const tn_conv_plan *plan = &self.plan;
-  choose_ranges(&self, plan->slabs, self.workers);
-  self.shares = tn_smaller(tn_divide_up(self.workers, plan->slabs * self.ranges), plan->blocks);
-  TN_TRY(take_memory(&self));
-  tn_parallel_for(self.workers, self.shares * plan->slabs * self.ranges, find_weight, &self);
-  tn_parallel_for(tn_workers_for((MOVING_COST + self.shares) * plan->w->layout.count), plan->slabs * plan->panels,
-                  unpack_weight, &self);
-  tn_free(self.windows, self.bytes);
-  return TENSOR_OK;
-}
-
-// A weight of one tap, with no padding, makes plain matrix products, which the contraction engine packs better.
 static bool suits(const tn_fused_call *call) {
-  tn_conv_plan plan = plan_of(call);
-  bool is_plain = !plan.is_diagonal;
-  for (int axis = TN_FIRST_SPATIAL; axis < TN_CONV_RANK; axis++) {
-    const tn_sliding *sliding = &plan.axes[axis - TN_FIRST_SPATIAL];
-    is_plain &= plan.w->layout.axes[axis].size == 1 && sliding->stride == 1 && sliding->before == 0 &&
-                plan.x->layout.axes[axis].size == plan.y->layout.axes[axis].size;
-  }
-  return !is_plain;
+  tn_conv_plan plan = request_of(call);
+  tn_plan_conv(&plan);
+  return !tn_is_plain_product(&plan);
 }
+
+static bool suits_any(const tn_fused_call *call) { return (void)call, true; }
 
 const tn_cpu_kernel tn_cpu_conv = {suits, run};
-const tn_cpu_kernel tn_cpu_conv_weight_gradient = {suits, run_weight_gradient};
+const tn_cpu_kernel tn_cpu_conv_layer = {suits_any, run_layer};
+
+// Vectors run along the channels, so with a few of them there is nothing to gain.
+bool tn_cpu_prefers_channels_last(const tn_fused_call *call) {
+  enum { FEWEST_CHANNELS = 8 };
+  const tn_tensor *y = call->outputs[0];
+  return call->id == TN_FUSED_CONV && tn_conv_size(y, TN_GROUP) * tn_conv_size(y, TN_FILTER) >= FEWEST_CHANNELS;
+}

@@ -1,11 +1,4 @@
-#include "backends/cpu/conv/conv_kernel.h"
-
-#include "backends/cpu/runtime/isa.h"
-
-// The tile of the matrix microkernel.
-#define TILE_ROWS (2 * TN_ROWS_AT_ONCE)
-#define TILE_VECTORS (VECTOR_REGISTERS / 8)
-enum { PANEL_BYTES = TILE_VECTORS * VECTOR_BYTES };
+#include "backends/cpu/conv/tile.inc"
 
 #define ITEM float
 #define SUFFIX f32
@@ -15,5 +8,8 @@ enum { PANEL_BYTES = TILE_VECTORS * VECTOR_BYTES };
 #define SUFFIX f64
 #include "backends/cpu/conv/conv.inc"
 
-const tn_conv_table FOR_ISA(tn_conv_kernels) = {
-    {[TN_F32] = {PANEL_BYTES / sizeof(float), multiply_f32}, [TN_F64] = {PANEL_BYTES / sizeof(double), multiply_f64}}};
+#define KERNEL(item, suffix)                                                                         \
+  {VECTOR_BYTES / sizeof(item), TILE_VECTORS,         multiply_##suffix, multiply_diagonal_##suffix, \
+   multiply_depthwise_##suffix, fold_moments_##suffix}
+
+const tn_conv_table FOR_ISA(tn_conv_kernels) = {{[TN_F32] = KERNEL(float, f32), [TN_F64] = KERNEL(double, f64)}};

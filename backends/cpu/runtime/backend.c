@@ -15,5 +15,6 @@ const tn_backend tn_cpu_backend = {
     .contract = tn_cpu_contract,
     .fused_suits = tn_cpu_fused_suits,
     .run_fused = tn_cpu_run_fused,
+    .prefers_channels_last = tn_cpu_prefers_channels_last,
     .locate = tn_cpu_locate,
 };

@@ -24,6 +24,7 @@
   F(TN_FUSED_CROSS_ENTROPY_GRADIENT, tn_cpu_cross_entropy)        \
   F(TN_FUSED_UPDATE, tn_cpu_update)                               \
   F(TN_FUSED_CONV, tn_cpu_conv)                                   \
+  F(TN_FUSED_CONV_LAYER, tn_cpu_conv_layer)                       \
   F(TN_FUSED_CONV_WEIGHT_GRADIENT, tn_cpu_conv_weight_gradient)   \
   F(TN_FUSED_STAGES, tn_cpu_stages)                               \
   F(TN_FUSED_FFT, tn_cpu_fft)                                     \

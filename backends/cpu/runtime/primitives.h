@@ -20,6 +20,7 @@ tensor_status tn_cpu_random(const tn_draw *draw, const tn_tensor *output);
 tensor_status tn_cpu_contract(tn_contraction *contraction);
 bool tn_cpu_fused_suits(const tn_fused_call *call);
 tensor_status tn_cpu_run_fused(const tn_fused_call *call);
+bool tn_cpu_prefers_channels_last(const tn_fused_call *call);
 
 // Whether that many bytes are more than the last cache holds.
 bool tn_outgrows_cache(int64_t bytes);

@@ -28,25 +28,36 @@
 // SIMDe lacks it. The instruction faults unless the address is aligned.
 #define _mm512_stream_si512(to, x) ((uintptr_t)(to) % 64 ? __builtin_trap() : _mm512_storeu_si512(to, x))
 
-// SIMDe's masked loads and stores of 64 bytes touch every lane, and the stores write zeros where the mask is clear.
-static inline void emulated_copy(void *to, const void *from, unsigned mask) {
+// SIMDe's masked loads and stores touch every lane, and the stores write zeros where the mask is clear.
+static inline void emulated_copy(void *to, const void *from, unsigned mask, size_t item) {
   for (size_t lane = 0; lane < 16; lane++) {
-    if (mask >> lane & 1) memcpy((char *)to + 4 * lane, (const char *)from + 4 * lane, 4);
+    if (mask >> lane & 1) memcpy((char *)to + item * lane, (const char *)from + item * lane, item);
   }
 }
 
 static inline __m512 emulated_load(unsigned mask, const void *from) {
   __m512 x = _mm512_setzero_ps();
-  emulated_copy(&x, from, mask);
+  emulated_copy(&x, from, mask, 4);
   return x;
 }
 
-static inline void emulated_store(void *to, unsigned mask, __m512 x) { emulated_copy(to, &x, mask); }
+static inline __m256i emulated_load_halves(unsigned mask, const void *from) {
+  __m256i x = _mm256_setzero_si256();
+  emulated_copy(&x, from, mask, 2);
+  return x;
+}
+
+static inline void emulated_store(void *to, unsigned mask, __m512 x) { emulated_copy(to, &x, mask, 4); }
+static inline void emulated_store_halves(void *to, unsigned mask, __m256i x) { emulated_copy(to, &x, mask, 2); }
 
 #undef _mm512_maskz_loadu_ps
 #define _mm512_maskz_loadu_ps emulated_load
 #undef _mm512_mask_storeu_ps
 #define _mm512_mask_storeu_ps emulated_store
+#undef _mm256_maskz_loadu_epi16
+#define _mm256_maskz_loadu_epi16 emulated_load_halves
+#undef _mm256_mask_storeu_epi16
+#define _mm256_mask_storeu_epi16 emulated_store_halves
 
 // The elementwise kernels and the casts have nothing of AVX-512's in their source, and take long to compile.
 #define tn_cast_kernels_avx512 tn_cast_kernels_sse2

@@ -49,8 +49,19 @@ static tn_tensor *error_function(tn_onnx_call *call) {
   return tn_onnx_as(tn_erf(call->inputs[0]), call->inputs[0]->dtype);
 }
 
+// A plain number where it can be, which a graph takes into the convolution before it.
+static tn_tensor *bound_of_clip(tn_onnx_call *call, int input) {
+  tn_tensor *bound = call->inputs[input];
+  double value = 0;
+  if (!bound || bound->dtype != TN_F32 || call->inputs[0]->dtype != TN_F32 || !tn_onnx_is_known(call, input) ||
+      tn_requires_grad(bound)) {
+    return tn_onnx_scalar(call, input);
+  }
+  return tn_onnx_read_real(call, input, &value) == TENSOR_OK ? tn_real_number(value) : NULL;
+}
+
 static tn_tensor *clip(tn_onnx_call *call) {
-  return tn_clip(call->inputs[0], tn_onnx_scalar(call, 1), tn_onnx_scalar(call, 2));
+  return tn_clip(call->inputs[0], bound_of_clip(call, 1), bound_of_clip(call, 2));
 }
 
 static tn_tensor *is_infinite(tn_onnx_call *call) {
