@@ -10,7 +10,8 @@ import numpy as np
 import tenuto as tn
 from tests.support import onnx_models as files
 
-for data, inputs in [(files.block()[0], [files.noise(1, 2, 32), 0]), (files.counting_loop(), [[4.0, 6], 2])]:
+cases = [(files.sequences(), [[1.0, 2]]), (files.block()[0], [files.noise(1, 2, 32), 0])]
+for data, inputs in [*cases, (files.counting_loop(), [[4.0, 6], 2])]:
     open(sys.argv[1], "wb").write(data)
     models = [tn.Model.load(sys.argv[1], device=device) for device in ("cpu", "cuda", "cpu")]
     models[2].to("cuda")

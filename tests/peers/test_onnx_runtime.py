@@ -52,6 +52,40 @@ def test_its_fused_operators(tmp_path, text, attributes, stored):
         np.testing.assert_allclose(ours.to_numpy(), theirs, atol=2e-5, strict=True)
 
 
+Q, SCALE, ZERO = np.uint8(noise(2, 3, 8) * 30 + 120), 0.03, np.uint8(110)
+LSTM = {
+    "w": np.int8(noise(2, 8, 16) * 30),
+    "r": np.int8(noise(2, 4, 16) * 30),
+    "s": np.float32([0.01, 0.02]),
+    "z": np.int8([0, 0]),
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "attributes", "stored", "tolerance"),
+    [
+        ("y = QLinearAdd q s z r s z t z", {}, {"r": Q[0, 0], "t": 0.07}, 0),
+        ("y = QLinearMul q s z r s z t z", {}, {"r": Q[0, 0], "t": 0.07}, 0),
+        ("y = QLinearSigmoid q s z t z", {}, {"t": 0.007}, 0),
+        ("y = QLinearGlobalAveragePool q s z t z", {"channels_last": 1}, {"t": 0.07}, 0),
+        ("y = MatMulIntegerToFloat q w s t z z b", {}, {"w": Q[0].T, "t": noise(3), "b": noise(3)}, 1e-4),
+        ("y = DynamicQuantizeMatMul x w s z b", {}, {"w": Q[0].T, "b": noise(3)}, 1e-5),
+        (
+            "y = DynamicQuantizeLSTM x w r _ _ _ _ _ s z s z",
+            {"hidden_size": 4, "direction": "bidirectional"},
+            LSTM,
+            0.02,
+        ),
+    ],
+)
+def test_its_quantized_operators(tmp_path, text, attributes, stored, tolerance):
+    path, output = tmp_path / "model.onnx", port("y", TYPES.index("uint8") if "QLinear" in text else FLOAT)
+    stored = {"q": Q, "s": SCALE, "z": ZERO} | stored
+    path.write_bytes(model(graph([node(text, "com.microsoft", **attributes)], [port("x", FLOAT)], [output], **stored)))
+    (theirs,) = ort.InferenceSession(path).run(None, {"x": X})
+    np.testing.assert_allclose(tn.Model.load(path)(X).to_numpy(), theirs, atol=tolerance, strict=True)
+
+
 @pytest.mark.parametrize(("file", "least_cosine"), [("onnx/model.onnx", 0.999999), ("onnx/model_quantized.onnx", 0.99)])
 def test_minilm(file, least_cosine):
     from tests.support.hub import folder_of

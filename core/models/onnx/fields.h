@@ -37,7 +37,8 @@ enum {
 
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 enum { PORT_NAME = 1, PORT_TYPE };
-enum { TYPE_TENSOR = 1 };
+enum { TYPE_TENSOR = 1, TYPE_OPTIONAL = 9 };
+enum { OPTIONAL_TYPE = 1 };
 enum { TENSOR_TYPE_ELEMENTS = 1, TENSOR_TYPE_SHAPE };
 enum { SHAPE_AXES = 1 };
 enum { AXIS_SIZE = 1, AXIS_SYMBOL };

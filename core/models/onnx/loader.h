@@ -23,6 +23,7 @@ typedef struct {
   tn_onnx_model *model;
   tn_findings findings;
   const char *path;
+  tensor_device_t device;
   tn_input file;
   int32_t mark;        // the last that a pass has given to values
   uint64_t bytes;      // of the tensors so far

@@ -94,8 +94,8 @@ tn_onnx_model *tn_onnx_load(const char *path, tensor_device_t device, tn_dtype w
   if (!model) return NULL;
   size_t watermark = tn_temporaries_watermark();
   tn_deferral *deferral = tn_exchange_deferral(NULL);
-  *model = (tn_onnx_model){.references = 1, .module = tn_module_new(), .device = device};
-  tn_onnx_loader loader = {model, .path = path, .file = {.descriptor = -1}};
+  *model = (tn_onnx_model){.references = 1, .module = tn_module_new()};
+  tn_onnx_loader loader = {model, .path = path, .device = device, .file = {.descriptor = -1}};
   tensor_status status =
       model->module ? check_arguments(device, weights) ?: read_model(&loader, weights) : TENSOR_ERROR_MEMORY;
   tn_input_close(&loader.file);

@@ -47,9 +47,8 @@ typedef struct {
   tn_vector initializers;  // of tn_onnx_stored, which are the main graph's
   tn_vector held;          // references to the attributes' tensors
   tn_module *module;
-  tn_vector parameters;    // their keys
-  const char *first_key;   // of a weight, whose device is the model's
-  tensor_device_t device;  // if it has none
+  tn_vector parameters;   // their keys
+  const char *first_key;  // of a weight, whose device is the model's
   bool is_random;
 
   // What a save writes again: the model's fields but for its graph, and that graph's but for its initializers.

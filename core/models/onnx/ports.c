@@ -19,7 +19,9 @@ static void read_shape(tn_onnx_loader *loader, tn_message shape, tn_onnx_port *p
   }
 }
 
+// An optional tensor counts as one that is always there.
 bool tn_onnx_read_port(tn_onnx_loader *loader, tn_message type, tn_onnx_port *port) {
+  if (tn_field(type, TYPE_OPTIONAL).at) type = tn_field(tn_field(type, TYPE_OPTIONAL), OPTIONAL_TYPE);
   tn_message tensor = tn_onnx_checked(loader, tn_field(type, TYPE_TENSOR), "a type");
   int64_t elements = tn_integer_field(tensor, TENSOR_TYPE_ELEMENTS);
   if ((port->dtype = tn_onnx_dtype_of(elements)) == TN_NO_DTYPE && elements)

@@ -54,12 +54,12 @@ static tensor_status run_main_graph(tn_onnx_run *run, tn_tensor *const *inputs, 
 
 static tensor_status run_with(tn_onnx_model *self, tn_tensor *const *parameters, tn_tensor *const *inputs,
                               tn_tensor **outputs) {
-  const tn_tensor *first = self->first_key ? tn_onnx_weight(self, self->first_key) : NULL;
-  if (self->first_key && !first) return tn_failure();
+  const tn_tensor *first = tn_onnx_weight(self, self->first_key);
+  if (!first) return tn_failure();
   tn_onnx_run run;
   tn_error earlier;  // so that an operator's missing output is not taken for its failure
   tn_error_set_aside(&earlier);
-  tensor_status status = tn_onnx_begin_run(&run, self, first ? tn_device(first) : self->device);
+  tensor_status status = tn_onnx_begin_run(&run, self, tn_device(first));
   run.parameters = parameters;
   status = status ?: run_main_graph(&run, inputs, outputs);
   tn_onnx_end_run(&run);

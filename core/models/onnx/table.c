@@ -4,7 +4,7 @@
 #include "core/models/onnx/operator.h"
 
 // Those of this folder.
-#define OWN_FAMILIES FAMILY(basics) FAMILY(control) FAMILY(microsoft) FAMILY(sequences)
+#define OWN_FAMILIES FAMILY(basics) FAMILY(control) FAMILY(microsoft) FAMILY(microsoft_quantized) FAMILY(sequences)
 
 #define FAMILY(name) extern const tn_onnx_family tn_onnx_##name##_family;
 OWN_FAMILIES

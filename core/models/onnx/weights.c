@@ -143,7 +143,7 @@ static const char *key_for(tn_onnx_loader *self, int32_t id) {
 static tensor_status place(tn_onnx_loader *self, int32_t id, tn_tensor *x, bool is_parameter) {
   tn_onnx_model *model = self->model;
   tn_onnx_value *value = tn_onnx_value_at(model, id);
-  if (x && model->device != TENSOR_CPU) x = tn_to_device(x, model->device);
+  if (x && self->device != TENSOR_CPU) x = tn_to_device(x, self->device);
   if (!x || !(value->key = key_for(self, id))) return tn_failure();
   model->first_key = model->first_key ?: value->key;
   if (!is_parameter || x->block_type)
@@ -152,7 +152,14 @@ static tensor_status place(tn_onnx_loader *self, int32_t id, tn_tensor *x, bool 
   if (!listed) return TENSOR_ERROR_MEMORY;
   *listed = value->key;
   value->parameter = (int32_t)model->parameters.count - 1;
-  return tn_set_name(x, value->key) ?: tn_set_requires_grad(x, true) ?: tn_module_set(model->module, value->key, (tn_part){.kind = TENSOR_PARAMETERS, .tensor = x});
+  TN_TRY(tn_set_name(x, value->key) ?: tn_set_requires_grad(x, true));
+  return tn_module_set(model->module, value->key, (tn_part){.kind = TENSOR_PARAMETERS, .tensor = x});
+}
+
+// A model runs where its first weight is. One that has none gets a buffer, so that it can be moved all the same.
+static tensor_status mark_device(const tn_onnx_loader *self) {
+  tn_part marker = {.kind = TENSOR_UNSAVED_BUFFERS, .tensor = tn_zeros(TN_LIST(1), TN_BOOL, self->device)};
+  return marker.tensor ? tn_module_set(self->model->module, self->model->first_key = "device", marker) : tn_failure();
 }
 
 void tn_onnx_place_weights(tn_onnx_loader *self, tn_dtype matrices) {
@@ -179,4 +186,5 @@ void tn_onnx_place_weights(tn_onnx_loader *self, tn_dtype matrices) {
     if (stored) tn_release(x), *stored = NULL;
     tn_temporaries_release(watermark);
   }
+  if (!count && tn_onnx_is_sound(self)) tn_note(&self->findings, mark_device(self));
 }
