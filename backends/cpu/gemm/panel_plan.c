@@ -1,6 +1,7 @@
 #include "backends/cpu/gemm/panel_plan.h"
 
 #include "backends/cpu/gemm/contraction_method.h"
+#include "backends/cpu/gemm/streaming_kernel.h"
 #include "backends/cpu/gemm/tiles.h"
 #include "backends/cpu/runtime/primitives.h"
 #include "backends/cpu/runtime/staging.h"
@@ -14,7 +15,7 @@ enum {
   MOST_STEPS = 512,  // of a block of k
   MOST_ROWS = 768,   // of a task
   MOST_COLUMNS = 1024,
-  TINY_TERMS = 32 << 10,  // of a float32 product whose setting up matters
+  TINY_TERMS = 64 << 10,  // of a float32 product whose setting up matters
 };
 
 // A block of b shares L2 with the next, which is being fetched, and with rows of a and c.
@@ -105,7 +106,9 @@ static void choose_method(tn_panel_plan *plan) {
   plan->reads_b_in_place = streams_b || (is_small && kernels->group == 1 && may_read_b_in_place(plan));
   if (plan->reads_b_in_place) plan->weight = NULL;
   const int64_t b_bytes = tn_saturating_multiply(plan->batch * plan->n * tn_item_bytes(operands[TN_B].dtype), plan->k);
-  plan->fetches_b = !plan->reads_b_in_place || (!is_small && tn_outgrows_cache(tn_saturating_multiply(b_bytes, 2)));
+  const bool is_distant = !is_small && tn_outgrows_cache(tn_saturating_multiply(b_bytes, 2));
+  plan->is_streaming = streams_b && !is_small && plan->m <= TN_STREAMING_ROWS;
+  plan->fetches_b = !plan->reads_b_in_place || (is_distant && !plan->is_streaming);
   plan->row_bytes = kernels->panel_columns * kernels->group * tn_item_bytes(kernels->b);
   const bool moves_b = is_byte(kernels->b) && kernels->b != operands[TN_B].dtype;
   plan->b_offset = !moves_b ? 0 : kernels->b == TN_I8 ? 128 : -128;

@@ -13,8 +13,9 @@ typedef struct {
   int64_t row_bytes;  // of a panel
   int32_t b_offset;   // which packing takes off each of b's elements
   bool accumulates, stages_a, stages_c, reads_b_in_place;
-  bool fetches_b;  // its next block. One that is read in place from a cache arrives sooner without that.
-  bool narrows_c;  // the kernel rounds the last sums to c, where they would be staged
+  bool is_streaming;  // the kernel of streaming_kernel.h takes what is read in place
+  bool fetches_b;     // its next block. One that is read in place from a cache arrives sooner without that.
+  bool narrows_c;     // the kernel rounds the last sums to c, where they would be staged
 
   // The sums are taken over blocks of k of this depth. It depends on the shapes alone, so that a product has the same
   // bits on any number of threads, and whether its panels are kept or not.

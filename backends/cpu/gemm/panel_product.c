@@ -4,6 +4,7 @@
 
 #include "backends/cpu/gemm/epilogue.h"
 #include "backends/cpu/gemm/rounds.h"
+#include "backends/cpu/gemm/streaming_kernel.h"
 #include "backends/cpu/runtime/packed_weights.h"
 #include "backends/cpu/runtime/staging.h"
 #include "core/base/arithmetic.h"
@@ -158,7 +159,7 @@ static void multiply_blocks(const job *self, const step *at, char *scratch, tn_p
   if (in_place) {
     product->n = in_place;
     product->b = (tn_panels){b.data, b.row_step, plan->row_bytes};
-    kernels->multiply(product);
+    plan->is_streaming ? tn_streaming_kernels()->multiply(product, kernels->b) : kernels->multiply(product);
     product->c += in_place * TN_WORD_BYTES;
   }
   if (!(product->n = at->columns - in_place)) return;
