@@ -6,7 +6,7 @@
 
 #include "core/models/constants.h"
 
-/** From now on, this thread's long calls on models call `function` on this thread: at the start and the end of each
+/** From now on, this thread's long products and calls on models call `function` on it: at the start and the end of each
  * task, and about 20 times a second in between. It may use the library, but for the object that is at work. NULL
  * removes it. Since version 2. */
 void tensor_set_progress(tensor_progress_function function, void *context);
