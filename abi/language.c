@@ -184,7 +184,8 @@ tensor_status tensor_generation_add_chat(tensor_generation_t *generation, const 
 
 int64_t tensor_generation_step(tensor_generation_t *generation) {
   use self = begin_use("generate", generation);
-  tensor_status status = self.generation ? tn_generation_step(self.generation) : tn_failure();
+  if (!self.generation) return end_use(&self), -1;
+  tensor_status status = tn_generation_step(self.generation);
   int64_t unfinished = status == TENSOR_OK ? tn_unfinished(self.generation) : -1;
   finish_use(&self, status);
   return unfinished;

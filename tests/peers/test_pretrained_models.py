@@ -116,7 +116,7 @@ def trained_tokenizer(family):
         tokenizer.decoder = decoders.ByteLevel()
     alphabet = steps.ByteLevel.alphabet()
     trainer = tokenizers.trainers.BpeTrainer(vocab_size=1200, special_tokens=special, initial_alphabet=alphabet)
-    tokenizer.train_from_iterator(TEXTS, trainer)
+    tokenizer.train_from_iterator([text.replace("\0", "") for text in TEXTS], trainer)  # llama.cpp stops at a NUL
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
     description = json.loads(tokenizer.to_str())
     del description["added_tokens"][2:]  # the bytes are ordinary tokens
@@ -140,7 +140,7 @@ def test_a_small_random_checkpoint_of_each_family(family, tmp_path):
         check_tokens(path, tokenizer)
     options = ["-p", "the aeEts", "-n", 12, "--temp", 0, "-no-cnv", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
     ours = generate(path, "--prompt", "the aeEts", "--tokens", 12, "--temperature", 0, "--cache", "float32")
-    assert llama_cpp("llama-completion", "-m", path, *options).split() == ours.split()
+    assert llama_cpp("llama-completion", "-m", path, *options).split() == ours.replace("\0", "").split()
 
 
 def test_smollms_chat_is_that_of_transformers(file_of):

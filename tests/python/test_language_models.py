@@ -82,6 +82,16 @@ def test_weights_are_converted_either_way(models, tmp_path):
             logits(path, **options)
 
 
+def test_a_large_table_is_quantized_as_a_small_one_is(models, tmp_path):
+    model, table = models["qwen2"], np.random.default_rng(0).normal(size=(40_000, 64)).astype(np.float16)
+    write_folder(
+        tmp_path, model.config | {"vocab_size": len(table)}, model.weights | {"model.embed_tokens.weight": table}
+    )
+    tn.LanguageModel.load(tmp_path, weights="q8_0").save(tmp_path / "model.gguf", "Q8_0")
+    stored = tn.load(tmp_path / "model.gguf")["token_embd.weight"]
+    np.testing.assert_array_equal(stored.astype("float32"), tn.asarray(table).astype("q8_0").astype("float32"))
+
+
 def test_shards_a_name_and_gemmas_text_beside_its_vision(models, tmp_path, monkeypatch):
     model, folder = models["gemma3_text"], snapshot_in(tmp_path, "owner/model")
     weights = {f"language_model.{name}": each for name, each in model.weights.items()} | {"vision_tower.x": np.ones(1)}

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/base/arithmetic.h"
 #include "core/files/faults.h"
 #include "core/files/formats.h"
 
@@ -77,10 +78,33 @@ tn_linear_layer tn_balanced(tn_linear_layer layer, tn_tensor *samples) {
   return (tn_linear_layer){tn_divide(weight, scale), layer.bias, scale};
 }
 
+static tn_dtype dtype_of(const tn_tensor *tensor) {
+  return tensor->block_type ? tn_dtype_for_blocks(tensor->block_type) : tensor->dtype;
+}
+
+// Quantizing first widens all that it is given to float32, so a table of tokens goes a slab at a time.
+tn_tensor *tn_converted_weight(tn_tensor *x, tn_dtype dtype) {
+  enum { SLAB = 1 << 21 };
+  if (!x || dtype_of(x) == dtype) return x;
+  tn_block_type type = tn_block_type_in(dtype);
+  if (!type || x->layout.rank != 2 || x->layout.count <= SLAB || tn_size(x, 1) % tn_block_length(type))
+    return tn_astype(x, dtype);
+  int64_t count = tn_size(x, 0), step = tn_divide_up(SLAB, tn_size(x, 1));
+  tn_tensor *rows = tn_empty(TN_LIST(count, tn_bytes_of_blocks(type, tn_size(x, 1))), TN_U8, tn_device(x));
+  size_t watermark = tn_temporaries_watermark();
+  for (int64_t start = 0; rows && start < count; start += step) {
+    tn_tensor *slab = tn_astype(tn_range(x, 0, start, start + step), dtype);
+    if (!slab || tn_copy_into(tn_range(rows, 0, start, start + step), tn_rows_of_blocks(slab)) != TENSOR_OK)
+      return NULL;
+    tn_temporaries_release(watermark);
+  }
+  return rows ? tn_from_rows_of_blocks(rows, type, 1) : NULL;
+}
+
 static tn_tensor *keep(tn_weights *self, tn_tensor *tensor, tn_dtype dtype) {
   if (!tn_is_usable(self->findings)) return NULL;
   size_t watermark = tn_temporaries_watermark();
-  if (tensor && tn_dtype_or_blocks_of(tensor) != dtype) tensor = tn_astype(tensor, dtype);
+  tensor = tn_converted_weight(tensor, dtype);
   if (self->device != TENSOR_CPU) tensor = tn_to_device(tensor, self->device);
   tensor = tn_note(self->findings, tn_give(self->held, tensor)) ? tn_retain(tensor) : NULL;
   tn_temporaries_release(watermark);
@@ -89,7 +113,7 @@ static tn_tensor *keep(tn_weights *self, tn_tensor *tensor, tn_dtype dtype) {
 
 tn_tensor *tn_keep_matrix(tn_weights *self, tn_tensor *stored) {
   bool stays = stored && self->dtype == TN_NO_DTYPE && stored->dtype != TN_F64;
-  return keep(self, stored, stays ? tn_dtype_or_blocks_of(stored) : self->dtype == TN_NO_DTYPE ? TN_F32 : self->dtype);
+  return keep(self, stored, stays ? dtype_of(stored) : self->dtype == TN_NO_DTYPE ? TN_F32 : self->dtype);
 }
 
 tn_tensor *tn_keep_floats(tn_weights *self, tn_tensor *stored) { return keep(self, stored, TN_F32); }

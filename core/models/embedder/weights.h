@@ -16,9 +16,8 @@ typedef struct {
   char prefix[256];  // of each name
 } tn_weights;
 
-static inline tn_dtype tn_dtype_or_blocks_of(const tn_tensor *tensor) {
-  return tensor->block_type ? tn_dtype_for_blocks(tensor->block_type) : tensor->dtype;
-}
+// x itself, or a temporary of a dtype that may stand for a block type. NULL is passed on.
+tn_tensor *tn_converted_weight(tn_tensor *x, tn_dtype dtype);
 
 tensor_status tn_check_weights_dtype(tn_dtype dtype);
 

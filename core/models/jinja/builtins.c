@@ -12,7 +12,9 @@ static bool is_sequence(value x) { return x.kind == TN_JINJA_TEXT || x.kind == T
 
 // ---- Operators ----
 
-static value concatenate(tn_jinja *self, const value *x, int) { return tn_jinja_join(self, x, 2, TN_JINJA_WORD("")); }
+static value concatenate(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
+  return tn_jinja_join(self, x, 2, TN_JINJA_WORD(""));
+}
 
 static value add_sequences(tn_jinja *self, const value *x) {
   if (x[0].kind == TN_JINJA_TEXT) return concatenate(self, x, 0);
@@ -45,7 +47,9 @@ static value equals(tn_jinja *self, const value *x, int wanted) {
   return tn_jinja_bool(tn_jinja_equal(self, x[0], x[1]) == wanted);
 }
 
-static value negate(tn_jinja *, const value *x, int) { return tn_jinja_bool(!tn_jinja_is_true(x[0])); }
+static value negate(tn_jinja *TN_IGNORED(self), const value *x, int TN_IGNORED(variant)) {
+  return tn_jinja_bool(!tn_jinja_is_true(x[0]));
+}
 
 static value is_in(tn_jinja *self, const value *x, int wanted) {
   if (x[1].kind == TN_JINJA_TEXT && x[0].kind != TN_JINJA_TEXT) return mismatch(self, "in");
@@ -58,7 +62,7 @@ static value is_in(tn_jinja *self, const value *x, int wanted) {
 
 // ---- Items ----
 
-static value item(tn_jinja *self, const value *x, int) {
+static value item(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   if (x[0].kind == TN_JINJA_UNDEFINED) return mismatch(self, "a subscript or an attribute");
   if (x[0].kind == TN_JINJA_DICT || x[0].kind == TN_JINJA_NAMESPACE) {
     const value *found = tn_jinja_find(self, x[0].dict, x[1]);
@@ -79,7 +83,7 @@ static int64_t steps_between(int64_t start, int64_t stop, int64_t step) {
   return tn_divide_up(tn_larger(step < 0 ? start - stop : stop - start, 0), tn_magnitude(step));
 }
 
-static value slice(tn_jinja *self, const value *x, int) {
+static value slice(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   for (int i = 1; i < 4; i++) {
     if (x[i].kind != TN_JINJA_NONE && !tn_jinja_is_number(x[i])) return mismatch(self, "a slice");
   }
@@ -94,13 +98,13 @@ static value slice(tn_jinja *self, const value *x, int) {
   return x[0].kind == TN_JINJA_TEXT ? tn_jinja_join(self, items, list.count, TN_JINJA_WORD("")) : list;
 }
 
-static value get(tn_jinja *self, const value *x, int) {
+static value get(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   if (x[0].kind != TN_JINJA_DICT) return mismatch(self, "get");
   const value *found = tn_jinja_find(self, x[0].dict, x[1]);
   return found ? *found : x[2].kind ? x[2] : (value){.kind = TN_JINJA_NONE};
 }
 
-static value pairs(tn_jinja *self, const value *x, int) {
+static value pairs(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   if (x[0].kind != TN_JINJA_DICT) return mismatch(self, "items");
   value keys = tn_jinja_as_list(self, x[0]), *items, *pair, list = tn_jinja_list(self, keys.count, &items);
   for (int64_t i = 0; i < list.count && (items[i] = tn_jinja_list(self, 2, &pair)).count; i++) {
@@ -112,28 +116,30 @@ static value pairs(tn_jinja *self, const value *x, int) {
 
 // ---- Filters, tests and functions ----
 
-static value length(tn_jinja *self, const value *x, int) {
+static value length(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   return tn_jinja_integer((is_sequence(x[0]) ? x[0] : tn_jinja_as_list(self, x[0])).count);
 }
 
-static value as_list(tn_jinja *self, const value *x, int) { return tn_jinja_as_list(self, x[0]); }
+static value as_list(tn_jinja *self, const value *x, int TN_IGNORED(variant)) { return tn_jinja_as_list(self, x[0]); }
 
 static value end_of(tn_jinja *self, const value *x, int position) {
   return item(self, (value[]){tn_jinja_as_list(self, x[0]), tn_jinja_integer(position)}, 0);
 }
 
-static value or_default(tn_jinja *, const value *x, int) {
+static value or_default(tn_jinja *TN_IGNORED(self), const value *x, int TN_IGNORED(variant)) {
   bool is_missing = tn_jinja_is_true(x[2]) ? !tn_jinja_is_true(x[0]) : x[0].kind == TN_JINJA_UNDEFINED;
   return !is_missing ? x[0] : x[1].kind ? x[1] : TN_JINJA_WORD("");
 }
 
-static value is_of_kind(tn_jinja *, const value *x, int kinds) { return tn_jinja_bool(kinds & 1 << x[0].kind); }
+static value is_of_kind(tn_jinja *TN_IGNORED(self), const value *x, int kinds) {
+  return tn_jinja_bool(kinds & 1 << x[0].kind);
+}
 
-static value is_truth(tn_jinja *, const value *x, int truth) {
+static value is_truth(tn_jinja *TN_IGNORED(self), const value *x, int truth) {
   return tn_jinja_bool(x[0].kind == TN_JINJA_BOOL && x[0].number == truth);
 }
 
-static value range(tn_jinja *self, const value *x, int) {
+static value range(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   value start = x[1].kind ? x[0] : tn_jinja_integer(0), step = x[2].kind ? x[2] : tn_jinja_integer(1);
   value span = calculate(self, (value[]){x[x[1].kind != TN_JINJA_UNDEFINED], start}, '-');
   if (!span.kind || !tn_jinja_is_number(step) || !step.number) return mismatch(self, "range");
@@ -142,7 +148,7 @@ static value range(tn_jinja *self, const value *x, int) {
   return list;
 }
 
-static value raise_exception(tn_jinja *self, const value *x, int) {
+static value raise_exception(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   tn_jinja_spelling message = tn_jinja_spell(tn_jinja_as_text(self, x[0]));
   if (self->status == TENSOR_OK) self->status = tn_fail(TENSOR_ERROR_ARGUMENT, "%s", message.text);
   return (value){0};

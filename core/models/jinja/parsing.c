@@ -87,8 +87,8 @@ static node *named(parser *self, tn_jinja_form form) {
 static node *for_statement(parser *self) {
   node *loop = tn_jinja_new_node(self, (node){.form = TN_JINJA_FOR}), **link = &loop->parts[0];
   do {
-    *link = named(self, TN_JINJA_VARIABLE);
-    link = &(*link)->next;
+    node *variable = *link = named(self, TN_JINJA_VARIABLE);
+    link = &variable->next;
   } while (tn_jinja_accept(self, ","));
   tn_jinja_expect(self, "in");
   loop->parts[1] = tn_jinja_plain_expression(self);

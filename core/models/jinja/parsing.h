@@ -29,7 +29,7 @@ tn_jinja_value tn_jinja_name(tn_jinja_parser *self);
 
 void tn_jinja_refuse_syntax(tn_jinja_parser *self);
 
-tn_jinja_node *tn_jinja_new_node(tn_jinja_parser *self, tn_jinja_node node);
+tn_jinja_node *tn_jinja_new_node(tn_jinja_parser *self, tn_jinja_node made) __attribute__((returns_nonnull));
 
 tn_jinja_node *tn_jinja_expression(tn_jinja_parser *self);
 

@@ -37,7 +37,7 @@ static value strip(tn_jinja *self, const value *x, int sides) {
   return tn_jinja_part(x[0], start, stop);
 }
 
-static value trim(tn_jinja *self, const value *x, int) {
+static value trim(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   return strip(self, (value[]){tn_jinja_as_text(self, x[0]), x[1]}, LEFT | RIGHT);
 }
 
@@ -47,7 +47,7 @@ static value has_end(tn_jinja *self, const value *x, int side) {
   return tn_jinja_bool(tn_jinja_equal(self, tn_jinja_part(x[0], start, start + x[1].count), x[1]));
 }
 
-static value split(tn_jinja *self, const value *x, int) {
+static value split(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   if (!are_texts(self, x, 2) || !x[1].count || (x[2].kind && !tn_jinja_is_number(x[2])))
     return tn_jinja_fail(self, "it splits at nothing, or a count is no number");
   int64_t count = 1, most = x[2].kind && x[2].number >= 0 ? x[2].number : INT64_MAX;
@@ -60,18 +60,18 @@ static value split(tn_jinja *self, const value *x, int) {
   return list;
 }
 
-static value replace(tn_jinja *self, const value *x, int) {
+static value replace(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   if (!are_texts(self, x, 3)) return (value){0};
   value parts = split(self, (value[]){x[0], x[1], x[3]}, 0);
   return tn_jinja_join(self, parts.items, parts.count, x[2]);
 }
 
-static value join(tn_jinja *self, const value *x, int) {
+static value join(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   value list = tn_jinja_as_list(self, x[0]);
   return tn_jinja_join(self, list.items, list.count, tn_jinja_as_text(self, x[1]));
 }
 
-static value as_text(tn_jinja *self, const value *x, int) { return tn_jinja_as_text(self, x[0]); }
+static value as_text(tn_jinja *self, const value *x, int TN_IGNORED(variant)) { return tn_jinja_as_text(self, x[0]); }
 
 // The first `capitals` characters become upper case, and the rest lower. It is for the names of roles.
 static value recase(tn_jinja *self, const value *x, int capitals) {
@@ -86,7 +86,7 @@ static value recase(tn_jinja *self, const value *x, int capitals) {
   return (value){TN_JINJA_TEXT, text.count, .text = codes};
 }
 
-static value to_json(tn_jinja *self, const value *x, int) {
+static value to_json(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   static const char escaped[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
   if (x[0].kind != TN_JINJA_TEXT) return tn_jinja_fail(self, "it uses tojson on what is not text");
   uint32_t *codes = tn_jinja_take(self, 6 * x[0].count + 2, sizeof *codes), *end = codes;
@@ -105,7 +105,7 @@ static value to_json(tn_jinja *self, const value *x, int) {
   return (value){TN_JINJA_TEXT, end - codes, .text = codes};
 }
 
-static value strftime_now(tn_jinja *self, const value *x, int) {
+static value strftime_now(tn_jinja *self, const value *x, int TN_IGNORED(variant)) {
   char text[256];
   struct tm now;
   if (!are_texts(self, x, 1) || !localtime_r(&(time_t){time(NULL)}, &now) || !tn_jinja_spend(self, 1 << 12))

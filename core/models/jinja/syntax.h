@@ -14,6 +14,8 @@ typedef struct {
   int variant;
 } tn_jinja_builtin;
 
+#define TN_IGNORED(parameter) parameter __attribute__((unused))
+
 // What each has in its `value` and its `parts`, of which a list is linked by `next`.
 typedef enum {
   TN_JINJA_LITERAL,      // value

@@ -204,6 +204,7 @@ static void read_part(loader *self, int32_t number, tn_part part) {
   kept->bias =
       self->model->biases & 1U << part ? tn_keep_floats(&self->weights, tn_take_planned(self->store)) : &tn_absent;
   tn_temporaries_release(watermark);
+  if (number < 0) tn_memory_trim();  // no layer has a use for a block as large as a stored table
 }
 
 static double frequency_of(const tn_rope_form *rope, double pair, double pairs) {

@@ -2,8 +2,6 @@
 
 #include <strings.h>
 
-#include "core/quant/quantized.h"
-
 // llama.cpp has no number for the two types that it keeps for activations, and its Q2_K and Q3_K are mixtures.
 static const tn_recipe recipes[] = {
     {"F32", TENSOR_F32, 0},      {"F16", TENSOR_F16, 1},      {"BF16", TENSOR_BF16, 32}, {"Q4_0", TENSOR_Q4_0, 2},
@@ -45,12 +43,13 @@ static tensor_dtype_t with_short_blocks(tensor_dtype_t type) {
   }
 }
 
-tn_dtype tn_dtype_by(const tn_recipe *self, const tn_decoder *model, int32_t number, tn_part part, int64_t columns) {
-  if (part == TN_PART_POSITIONS || self->usual == TENSOR_F32) return TN_F32;
-  if (self->usual == TENSOR_BF16) return TN_BF16;
-  if (self->usual == TENSOR_F16 || columns % 32) return TN_F16;
+tensor_dtype_t tn_dtype_by(const tn_recipe *self, const tn_decoder *model, int32_t number, tn_part part,
+                           int64_t columns) {
+  if (part == TN_PART_POSITIONS || self->usual == TENSOR_F32) return TENSOR_F32;
+  if (self->usual == TENSOR_BF16) return TENSOR_BF16;
+  if (self->usual == TENSOR_F16 || columns % 32) return TENSOR_F16;
   bool gives_logits = part == (model->has_output ? TN_PART_OUTPUT : TN_PART_TOKENS);
   tensor_dtype_t type =
       gives_logits && !strstr(self->name, "Q8") ? TENSOR_Q6_K : in_layer(self, model->depth, number, part);
-  return tn_dtype_for_blocks((tn_block_type)(columns % 256 ? with_short_blocks(type) : type));
+  return columns % 256 ? with_short_blocks(type) : type;
 }

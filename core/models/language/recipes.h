@@ -13,7 +13,8 @@ typedef struct {
 // In either case. NULL with the error set.
 const tn_recipe *tn_recipe_named(const char *name);
 
-// For a part of the layer `number`, whose rows have `columns` elements. It may stand for a block type.
-tn_dtype tn_dtype_by(const tn_recipe *self, const tn_decoder *model, int32_t number, tn_part part, int64_t columns);
+// For a part of the layer `number`, whose rows have `columns` elements.
+tensor_dtype_t tn_dtype_by(const tn_recipe *self, const tn_decoder *model, int32_t number, tn_part part,
+                           int64_t columns);
 
 #endif

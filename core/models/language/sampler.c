@@ -64,9 +64,9 @@ tensor_status tn_sample(const tn_sampling *self, tn_tensor *logits, tn_ids histo
                         int32_t *id) {
   TN_TRY(penalise(self, (float *)tn_data(logits), history, prompt_count));
   int64_t count = self->temperature == 0 ? 1 : tn_smaller((int64_t)self->top_k ?: INT64_MAX, logits->layout.count);
-  tn_tensor *best[2];  // logits and ids, with any NaN first
-  if (count > 1) TN_TRY(tn_topk(logits, count, 0, true, best));
-  if (count == 1 && !(best[1] = tn_argmax(logits, TN_ALL_AXES, true))) return tn_failure();
+  tn_tensor *best[2] = {logits, count == 1 ? tn_argmax(logits, TN_ALL_AXES, true) : NULL};  // any NaN comes first
+  if (count != 1) TN_TRY(tn_topk(logits, count, 0, true, best));
+  if (!best[1]) return tn_failure();
   const int64_t *ids = (const int64_t *)tn_data(best[1]);
   float largest = ((const float *)tn_data(logits))[*ids];
   if (!isfinite(largest)) {

@@ -22,9 +22,11 @@ static tn_tensor *in_rope_order(const tn_decoder *model, tn_part part, tn_tensor
   return tn_reshape(tn_transpose(x, 1, 2), tn_sizes(&shape));
 }
 
-static tensor_status put_tensor(tn_file *file, const char *name, tn_tensor *x, tn_dtype dtype) {
+static tensor_status put_tensor(tn_file *file, const char *name, tn_tensor *x, tensor_dtype_t id) {
+  tn_dtype dtype = tn_is_block_type(id) ? tn_dtype_for_blocks((tn_block_type)id) : TN_NO_DTYPE;
+  if (!tn_is_block_type(id)) TN_TRY(tn_dtype_from_id(id, false, &dtype));
   if (x && tn_device(x) != TENSOR_CPU) x = tn_to_device(x, TENSOR_CPU);
-  if (x && tn_dtype_or_blocks_of(x) != dtype) x = tn_astype(x, dtype);
+  x = tn_converted_weight(x, dtype);
   return x ? tn_file_add(file, name, x) : tn_failure();
 }
 
@@ -32,11 +34,11 @@ static tensor_status put_part(tn_file *file, const tn_decoder *model, const tn_r
                               tn_part part) {
   tn_linear_layer own = (number < 0 ? &model->ends : &model->layers[number])->parts[part];
   if (!own.weight || (part == TN_PART_OUTPUT && !model->has_output)) return TENSOR_OK;
-  tn_dtype dtype =
-      own.weight->layout.rank == 2 ? tn_dtype_by(recipe, model, number, part, tn_size(own.weight, 1)) : TN_F32;
+  tensor_dtype_t dtype =
+      own.weight->layout.rank == 2 ? tn_dtype_by(recipe, model, number, part, tn_size(own.weight, 1)) : TENSOR_F32;
   TN_TRY(put_tensor(file, tn_gguf_name_of(number, part, "weight").text, in_rope_order(model, part, own.weight), dtype));
   if (own.bias == &tn_absent) return TENSOR_OK;
-  return put_tensor(file, tn_gguf_name_of(number, part, "bias").text, in_rope_order(model, part, own.bias), TN_F32);
+  return put_tensor(file, tn_gguf_name_of(number, part, "bias").text, in_rope_order(model, part, own.bias), TENSOR_F32);
 }
 
 static tensor_status put_rope_divisors(tn_file *file, const tn_decoder *model) {
@@ -45,7 +47,7 @@ static tensor_status put_rope_divisors(tn_file *file, const tn_decoder *model) {
   tn_rope_form plain = {rope->base, .factor = tn_linear_scaling_of(rope)};
   tn_tensor *divisors =
       tn_divide(tn_frequencies_of(&plain, model->rope_width / 2), tn_to_device(rope->frequencies, TENSOR_CPU));
-  return put_tensor(file, TN_ROPE_DIVISORS, divisors, TN_F32);
+  return put_tensor(file, TN_ROPE_DIVISORS, divisors, TENSOR_F32);
 }
 
 static tensor_status put_tensors(tn_file *file, const tn_decoder *model, const tn_recipe *recipe) {

@@ -49,7 +49,7 @@ static tensor_status add_part(tn_store *self, const char *path, bool is_source) 
   if (!each) return TENSOR_ERROR_MEMORY;
   *each = (part){0};
   if (!is_source) snprintf(each->name, sizeof each->name, "%s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
-  tn_file_format format;
+  tn_file_format format = TN_BY_SUFFIX;
   TN_TRY(about(each, tn_input_open(&each->input, path, self->maps) ?: tn_recognise(&each->input, &format)));
   if (self->is_gguf && format != TN_GGUF)
     return about(each, tn_malformed("it is not GGUF, and any other model is loaded by its folder"));

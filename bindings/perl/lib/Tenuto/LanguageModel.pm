@@ -108,6 +108,7 @@ Tenuto::LanguageModel - continue a text, or answer in a chat
 
     use Tenuto::LanguageModel;
 
+    binmode STDOUT, ':encoding(UTF-8)';
     my $model = Tenuto::LanguageModel->load('HuggingFaceTB/SmolLM2-135M-Instruct');
     print $model->generate( 'The violin is', max_tokens => 20, temperature => 0 ), "\n";
 
