@@ -1,8 +1,9 @@
 // Entry points for the ranks of an MPI job. A rank whose arguments are wrong still takes part, to tell the others.
 #include "abi/gradients.h"
-#include "abi/lists.h"
+#include "abi/optimizers.h"
 #include "core/dispatch/temporaries.h"
 #include "core/distributed/collectives.h"
+#include "core/distributed/gradients.h"
 #include "core/distributed/job.h"
 
 static tn_job job_for(const char *operation) {
@@ -14,7 +15,7 @@ int32_t tensor_mpi_rank(void) { return job_for("mpi_rank").rank; }
 
 int32_t tensor_mpi_size(void) { return job_for("mpi_size").size; }
 
-tensor_status tensor_mpi_barrier(void) { return tn_finish("mpi_barrier", tn_barrier()); }
+tensor_status tensor_mpi_barrier(void) { return tn_finish("mpi_barrier", tn_agree_on(TENSOR_OK, "a barrier")); }
 
 // `is_valid` is whether the arguments were, and so whether a failure still has to get its name.
 static tensor_t *hand_out(const char *operation, size_t watermark, bool is_valid, tn_tensor *result) {
@@ -75,4 +76,9 @@ tensor_status tensor_mpi_backward(tape_t *tape, const tensor_t *loss, const tens
   tn_tensors parameters = output ? parameters_of(&lists, tensors, tensor_count) : (tn_tensors){NULL, -1};
   return finish(&lists, parameters,
                 tn_average_gradients(parameters, &(tn_pass_request){{&output, 1}, .upstreams = &upstream}));
+}
+
+tensor_status tensor_mpi_shard_optimizer(tensor_optimizer_t *optimizer) {
+  tn_optimizer_use self = tn_use_optimizer("mpi_shard_optimizer", optimizer);
+  return TN_FINISH(self, tn_shard_optimizer(self.optimizer));
 }

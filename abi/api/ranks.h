@@ -35,3 +35,8 @@ tensor_status tensor_mpi_average_gradients(const tensor_t *const *tensors, int32
  * parameters in the order in which the model uses them. Since version 2. */
 tensor_status tensor_mpi_backward(tape_t *tape, const tensor_t *loss, const tensor_t *const *tensors,
                                   int32_t tensor_count);
+
+/** Has each rank keep the state of only its share of the parameters. Every rank then has to take each step, save each
+ * checkpoint and ask for each state dict. Rank 0 writes the checkpoint, which any number of ranks can load. Since
+ * version 2. */
+tensor_status tensor_mpi_shard_optimizer(tensor_optimizer_t *optimizer);

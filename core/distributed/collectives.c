@@ -6,10 +6,10 @@
 #include "core/dispatch/promotion.h"
 #include "core/distributed/exchange.h"
 
-tensor_status tn_barrier(void) {
+tensor_status tn_agree_on(tensor_status status, const char *intent) {
   if (tn_deferral_now()) return tn_fail(TENSOR_ERROR_GRAPH, "a graph cannot hold it; call it outside the graph");
   if (!tn_job_enter()) return tn_failure();
-  tensor_status status = tn_job_agree(TENSOR_OK, &(tn_proposal){.intent = "a barrier"});
+  status = tn_job_agree(status, &(tn_proposal){.intent = intent});
   tn_job_leave();
   return status;
 }

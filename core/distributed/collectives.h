@@ -4,12 +4,13 @@
 #ifndef TENUTO_CORE_DISTRIBUTED_COLLECTIVES_H
 #define TENUTO_CORE_DISTRIBUTED_COLLECTIVES_H
 
-#include "core/tape/pass.h"
+#include "core/dispatch/op.h"
 
 typedef enum { TN_ALL_SUM, TN_ALL_MEAN, TN_ALL_PROD, TN_ALL_MAX, TN_ALL_MIN } tn_all_reduction;
 #define TN_ALL_REDUCTIONS "sum, mean, prod, max, min"
 
-tensor_status tn_barrier(void);
+// A barrier, at which a failure of one rank becomes that of all.
+tensor_status tn_agree_on(tensor_status status, const char *intent);
 
 // These return temporaries.
 tn_tensor *tn_broadcast_from(tn_tensor *x, int32_t root);
@@ -18,9 +19,6 @@ tn_tensor *tn_all_gather(tn_tensor *x);
 
 // A list of negative length stands for an earlier failure.
 tensor_status tn_broadcast_parameters(tn_tensors parameters, int32_t root);
-
-// With a pass, it first runs that, and sends each gradient as soon as it can.
-tensor_status tn_average_gradients(tn_tensors parameters, const tn_pass_request *pass);
 
 // Gives every rank each tensor as its owner has it.
 tensor_status tn_share_out(tn_tensors tensors, const int32_t *owners);

@@ -1,10 +1,11 @@
-// Averages gradients over the ranks. The list is taken from its end, as a backward pass reaches the last layers first.
+// The list is taken from its end, as a backward pass reaches the last layers first.
+#include "core/distributed/gradients.h"
+
 #include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/distributed/buckets.h"
-#include "core/distributed/collectives.h"
 #include "core/distributed/exchange.h"
 #include "core/distributed/likeness.h"
 #include "core/distributed/round.h"

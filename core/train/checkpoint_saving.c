@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/dispatch/operands.h"
+#include "core/distributed/collectives.h"
 #include "core/files/formats.h"
 #include "core/ops/random/random.h"
 #include "core/tape/locks.h"
@@ -92,8 +93,9 @@ static tensor_status add_optimizer(const saving *self) {
 }
 
 tn_file *tn_state_dict(tn_optimizer *optimizer) {
-  tn_file *file = tn_file_new();
-  if (!file || add_optimizer(&(saving){file, NULL, optimizer, TN_STATE_DICT}) == TENSOR_OK) return file;
+  const tn_optimizer *whole = tn_with_all_state(optimizer, true);
+  tn_file *file = whole ? tn_file_new() : NULL;
+  if (!file || add_optimizer(&(saving){file, NULL, whole, TN_STATE_DICT}) == TENSOR_OK) return file;
   return tn_file_free(file), NULL;
 }
 
@@ -122,7 +124,7 @@ static tensor_status add_all(tn_file *file, const tn_checkpoint *run) {
   return tn_file_put_text(file, TN_CHECKSUM_KEY, checksum.text);
 }
 
-tensor_status tn_checkpoint_save(const char *path, const tn_checkpoint *run) {
+static tensor_status save(const char *path, const tn_checkpoint *run) {
   tn_locks locks = {.read = run->tensors};  // a write between the checksum and the file would spoil it
   TN_TRY(tn_locks_take(&locks));
   tn_file *file = tn_file_new();
@@ -131,4 +133,24 @@ tensor_status tn_checkpoint_save(const char *path, const tn_checkpoint *run) {
   tn_locks_return(&locks);
   tn_file_free(file);
   return status;
+}
+
+// Rank 0 writes the file, and the others return only when it has.
+static tensor_status save_sharded(const char *path, tn_checkpoint run, bool writes) {
+  tn_tensor *room = tn_empty(TN_LIST(run.optimizer_count), TN_I64, TENSOR_CPU);
+  TN_TRY(tn_agree_on(room ? TENSOR_OK : tn_failure(), "a checkpoint of a sharded optimizer, which every rank saves"));
+  if (!room) return tn_failure();
+  const tn_optimizer **whole = (const tn_optimizer **)tn_data(room);
+  for (int32_t i = 0; i < run.optimizer_count; i++) {
+    if (!(whole[i] = tn_with_all_state(run.optimizers[i], writes))) return tn_failure();
+  }
+  run.optimizers = (tn_optimizer *const *)whole;
+  return tn_agree_on(writes ? save(path, &run) : TENSOR_OK, "the end of a checkpoint");
+}
+
+tensor_status tn_checkpoint_save(const char *path, const tn_checkpoint *run) {
+  for (int32_t i = 0; i < run->optimizer_count; i++) {
+    if (run->optimizers[i]->ranks) return save_sharded(path, *run, run->optimizers[i]->rank == 0);
+  }
+  return save(path, run);
 }

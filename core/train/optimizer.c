@@ -96,6 +96,7 @@ tensor_status tn_add_group(tn_optimizer *self, tn_tensors parameters) {
   size_t count = self->parameters.count;
   tensor_status status = add_group(self, parameters);
   if (status != TENSOR_OK) keep_parameters(self, count);
+  tn_choose_keepers(self, count);
   return status;
 }
 

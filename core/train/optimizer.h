@@ -28,6 +28,7 @@ typedef struct {
   tn_tensor *steps;      // an int64 on the parameter's device, which alone knows whether a step was skipped
   tn_dictionary *named;  // or NULL
   int32_t group;
+  int32_t keeper;        // the rank that has its state, in a sharded optimizer
   uint8_t replacements;  // that the tensor had when it was added
 } tn_parameter;
 
@@ -82,7 +83,8 @@ typedef struct {
 typedef struct {
   tn_optimizer_kind kind;
   tn_spin_lock is_in_use;
-  bool is_in_a_graph;  // which has fixed its parameters, and which state they have
+  bool is_in_a_graph;   // which has fixed its parameters, and which state they have
+  int32_t rank, ranks;  // among which it is sharded, or both 0
   double defaults[TN_MOST_SETTINGS];
   tn_vector parameters;  // of tn_parameter
   tn_vector groups;      // of the float64 tensors that hold their settings
@@ -169,6 +171,21 @@ tn_tensor *tn_named_state(const tn_optimizer *self, int32_t owner, const char *n
 tn_tensor **tn_place_for_state(tn_optimizer *self, int32_t owner, const char *name);
 
 void tn_free_named_state(tn_dictionary *named);
+
+// ---- sharding.c ----
+
+static inline bool tn_is_kept_here(const tn_optimizer *self, const tn_parameter *parameter) {
+  return parameter->keeper == self->rank;
+}
+
+tensor_status tn_shard_optimizer(tn_optimizer *self);
+
+// Chooses the keepers of the parameters from `first` on.
+void tn_choose_keepers(tn_optimizer *self, size_t first);
+
+// Every rank calls it. It gives a likeness of the optimizer, made of temporaries, in which each parameter has its state
+// if `keeps`. That of one that is not sharded is itself. NULL, with the error set, on all ranks if on any.
+const tn_optimizer *tn_with_all_state(const tn_optimizer *self, bool keeps);
 
 // ---- scaler.c ----
 

@@ -99,6 +99,15 @@ static tensor_status plan_slots(tn_loading *self, tn_optimizer_kind kind, tn_par
   return tn_plan_copy(self, parameter->steps, tn_integer(steps));
 }
 
+// Another rank loads it.
+static tensor_status pass_over_slots(tn_loading *self, tn_optimizer_kind kind, int32_t number, int64_t position) {
+  for (tn_slot_id slot = TN_SLOT_PARAMETER + 1; position >= 0 && slot < TN_SLOT_COUNT; slot++) {
+    const tn_entry_name name = tn_name_of_slot(number, (size_t)position, kind, slot);
+    if (tn_file_find(self->file, name.text) && !tn_found(self, name.text)) return tn_failure();
+  }
+  return TENSOR_OK;
+}
+
 static tensor_status plan_parameters(tn_loading *self, tn_optimizer *optimizer, int32_t number) {
   tn_entry_name name = tn_name_in_optimizer(number, "parameters");
   tn_tensor *table = tn_found(self, name.text);
@@ -121,7 +130,9 @@ static tensor_status plan_parameters(tn_loading *self, tn_optimizer *optimizer, 
       TN_TRY(plan_named_state(self, optimizer, number, (int32_t)i, position));
     }
     if (!tn_has_fused_step(optimizer->kind)) continue;
-    TN_TRY(plan_slots(self, optimizer->kind, parameter, number, position, position < 0 ? 0 : match.saved[position][1]));
+    const int64_t steps = position < 0 ? 0 : match.saved[position][1];
+    TN_TRY(tn_is_kept_here(optimizer, parameter) ? plan_slots(self, optimizer->kind, parameter, number, position, steps)
+                                                 : pass_over_slots(self, optimizer->kind, number, position));
   }
   return TENSOR_OK;
 }

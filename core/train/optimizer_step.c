@@ -1,5 +1,6 @@
 // A step first does all that can fail, and only then writes.
 #include "core/dispatch/fused_call.h"
+#include "core/distributed/collectives.h"
 #include "core/graph/trace.h"
 #include "core/table/table.h"
 #include "core/tape/leaf.h"
@@ -7,14 +8,17 @@
 #include "core/train/clipping.h"
 #include "core/train/optimizer.h"
 
-// Each list has an item for each parameter that has a gradient.
+// Each list has an item for each parameter that has a gradient: the last two for those of every rank, and the others
+// for those that this one updates.
 typedef struct {
   tn_optimizer *optimizer;
   tn_fused_call *updates;
   tn_parameter **parameters;
   tn_tensor **tensors, **grads;
   tn_tensor *skips;  // or NULL
-  int32_t count;
+  int32_t count, shared_count;
+  tn_tensor **shared;
+  int32_t *keepers;
 } step;
 
 // The parameter or, while a graph is built, its stand-in.
@@ -32,6 +36,9 @@ static tensor_status list_parameters(step *self) {
     if (!tensor) return tn_failure();
     TN_TRY(tn_temporary_grad(tensor, &grad));
     if (!grad || !tensor->layout.count) continue;
+    self->keepers[self->shared_count] = parameter->keeper;
+    self->shared[self->shared_count++] = tensor;
+    if (!tn_is_kept_here(self->optimizer, parameter)) continue;
     self->parameters[self->count] = parameter;
     self->tensors[self->count] = tensor;
     self->grads[self->count++] = grad;
@@ -106,6 +113,11 @@ static tensor_status run(step *self) {
   return status;
 }
 
+static tensor_status share_out(const step *self, tensor_status status) {
+  if (!self->optimizer->ranks) return status;
+  return tn_share_out((tn_tensors){self->shared, status == TENSOR_OK ? self->shared_count : -1}, self->keepers);
+}
+
 tensor_status tn_check_has_step(const tn_optimizer *self) {
   if (tn_has_fused_step(self->kind)) return TENSOR_OK;
   return tn_fail(TENSOR_ERROR_ARGUMENT, self->kind == TN_LBFGS
@@ -115,13 +127,21 @@ tensor_status tn_check_has_step(const tn_optimizer *self) {
 
 tensor_status tn_optimizer_step(tn_optimizer *self, tn_tensor *skips) {
   TN_TRY(tn_check_has_step(self));
-  size_t count = self->parameters.count, bytes = count * (sizeof(tn_fused_call) + 3 * sizeof(void *));
+  size_t count = self->parameters.count, bytes = count * (sizeof(tn_fused_call) + 4 * sizeof(void *) + sizeof(int32_t));
   if (count == 0) return TENSOR_OK;
   tn_fused_call *updates = tn_allocate(bytes);
-  if (!updates) return TENSOR_ERROR_MEMORY;
+  if (!updates) return share_out(&(step){.optimizer = self}, TENSOR_ERROR_MEMORY);
   tn_parameter **parameters = (tn_parameter **)(updates + count);
   tn_tensor **tensors = (tn_tensor **)(parameters + count);
-  tensor_status status = run(&(step){self, updates, parameters, tensors, tensors + count, skips, 0});
+  step work = {self,
+               updates,
+               parameters,
+               tensors,
+               tensors + count,
+               skips,
+               .shared = tensors + 2 * count,
+               (int32_t *)(tensors + 3 * count)};
+  tensor_status status = share_out(&work, run(&work));
   tn_free(updates, bytes);
   return status;
 }

@@ -21,3 +21,14 @@ def test_ranks_use_nccl_where_all_can(devices, has_own_gpus, emulated, tmp_path)
     assert (job.returncode, job.stdout.split()) == (0, ["checked", "2"]), job.stderr
     kinds = {path.name.split("-")[2] for path in tmp_path.iterdir()}
     assert kinds == ({"sum", "broadcast", "gather"} if has_own_gpus and devices == ["cuda"] else set())
+
+
+def test_a_sharded_optimizer_steps_on_the_gpus(emulated, tmp_path):
+    def losses(device, *launcher):
+        command = [*launcher, sys.executable, PROGRAM.with_name("sharding.py"), tmp_path / device, "3", device]
+        printed = subprocess.check_output(
+            command, timeout=300, env=emulated | {"TENUTO_DOUBLE_NCCL_FOLDER": str(tmp_path)}
+        )
+        return list(map(float, printed.split()))
+
+    assert losses("cuda", "mpirun", "-n", "2") == pytest.approx(losses("cpu"), rel=1e-4)

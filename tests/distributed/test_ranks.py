@@ -45,6 +45,18 @@ def test_two_ranks_with_half_the_batch_follow_one_process():
     assert together == pytest.approx(alone, abs=1e-5)
 
 
+def test_a_sharded_run_outlives_a_rank_and_resumes_with_fewer(tmp_path):
+    def train(ranks, file, step, **environment):
+        job = launch(ranks, sys.executable, HERE / "sharding.py", tmp_path / file, step, **environment)
+        assert (job.returncode != 0) == bool(environment), job.stderr
+        return [float(line) for line in job.stdout.splitlines() if line[:1].isdigit()]
+
+    alone = train(0, "alone", 12)
+    assert alone[-1] < 0.5 * alone[0]
+    until_death = train(3, "run", 12, FATAL_STEP="4")
+    assert until_death[:4] + train(2, "run", 9) + train(0, "run", 12) == pytest.approx(alone, rel=1e-4)
+
+
 @pytest.mark.parametrize("death", ["raise ValueError", "os.kill(os.getpid(), 9)", "os._exit(3)"])
 def test_a_rank_that_dies_ends_the_job(death):
     code = f"""

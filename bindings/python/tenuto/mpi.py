@@ -8,6 +8,7 @@ from typing import Literal
 
 from . import _native as native
 from ._tensor import Tensor
+from .optim import Optimizer
 
 __all__ = [
     "all_gather",
@@ -18,6 +19,7 @@ __all__ = [
     "broadcast",
     "broadcast_parameters",
     "rank",
+    "shard_optimizer",
     "size",
 ]
 __dir__ = __all__.copy
@@ -66,3 +68,8 @@ def average_gradients(parameters: Iterable[Tensor]) -> None:
 def backward(loss: Tensor, parameters: Iterable[Tensor]) -> None:
     """As loss.backward() and then average_gradients, but the gradients travel while the pass still runs."""
     native.tensor_mpi_backward(loss, list(parameters))
+
+
+def shard_optimizer(optimizer: Optimizer) -> None:
+    """Has each rank keep the state of only its share of the parameters. Every rank then has to save each checkpoint."""
+    native.tensor_mpi_shard_optimizer(optimizer._handle.capsule)

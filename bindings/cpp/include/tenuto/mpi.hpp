@@ -3,6 +3,7 @@
 #ifndef TENUTO_MPI_HPP
 #define TENUTO_MPI_HPP
 
+#include <tenuto/optim.hpp>
 #include <tenuto/tape.hpp>
 
 namespace tenuto::mpi {
@@ -42,6 +43,11 @@ inline void average_gradients(const std::vector<Tensor> &parameters) {
 inline void backward(const Tape &tape, const Tensor &loss, const std::vector<Tensor> &parameters) {
   detail::check(tensor_mpi_backward(tape.handle(), loss.handle(), detail::handles(parameters).data(),
                                     detail::length(parameters)));
+}
+
+/** Has each rank keep the state of only its share of the parameters. Every rank then has to save each checkpoint. */
+inline void shard_optimizer(const optim::Optimizer &optimizer) {
+  detail::check(tensor_mpi_shard_optimizer(optimizer.handle()));
 }
 
 }  // namespace tenuto::mpi

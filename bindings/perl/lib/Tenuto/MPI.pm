@@ -21,6 +21,7 @@ sub broadcast_parameters ( $parameters, $root = 0 ) {
 
 sub average_gradients ($parameters) { return Tenuto::Native::tensor_mpi_average_gradients($parameters) }
 sub backward ( $loss, $parameters ) { return Tenuto::Native::mpi_backward( $loss, $parameters ) }
+sub shard_optimizer ($optimizer) { return Tenuto::Native::tensor_mpi_shard_optimizer( $optimizer->{handle} ) }
 
 1;
 
@@ -74,5 +75,9 @@ Replaces each parameter's gradient with its mean over the ranks.
 =head2 backward($loss, \@parameters)
 
 As C<< $loss->backward >> and then C<average_gradients>, but the gradients travel while the pass still runs.
+
+=head2 shard_optimizer($optimizer)
+
+Has each rank keep the state of only its share of the parameters. Every rank then has to save each checkpoint.
 
 =cut

@@ -159,12 +159,11 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of its state and settings, in PyTorch's form. Its schedules have state dicts of their own."""
-        capsule, is_custom = self._handle.capsule, self._handle.kind == "custom"
-        state = {
-            i: deepcopy(self.state[each]) if is_custom else _state.read(capsule, i)
-            for each, i in self._numbers.items()
-            if each in self.state
-        }
+        capsule = self._handle.capsule
+        if self._handle.kind == "custom":
+            state = {i: deepcopy(self.state[each]) for each, i in self._numbers.items() if each in self.state}
+        else:
+            state = {} if self._handle.kind == "lbfgs" else _state.of_own_step(capsule)
         groups = [
             {**group, "initial_lr": group["initial_lr"], "params": [self._numbers[each] for each in group["params"]]}
             for group in self.param_groups

@@ -10,6 +10,7 @@ from typing import Any
 from .. import _native as native
 from .._creation import asarray, tensor
 from .._errors import DTypeError
+from .._files import _take_tensors
 from .._tensor import Tensor
 
 SHARED = native.TENSOR_ALL_PARAMETERS
@@ -22,6 +23,17 @@ def _names(capsule: object, owner: int) -> list[str]:
 def read(capsule: object, owner: int) -> dict[str, Any]:
     found = {name: native.tensor_optimizer_state(capsule, owner, name) for name in _names(capsule, owner)}
     return {name: each.item() if native.tensor_is_number(each) else each for name, each in found.items()}
+
+
+def of_own_step(capsule: object) -> dict[int, dict[str, Any]]:
+    """Copies of what the library's own step keeps, by parameter. The ranks gather them if they are sharded."""
+    flat = _take_tensors(native.tensor_optimizer_state_dict(capsule), False)
+    state = {i: {"step": row[1].copy()} for i, row in enumerate(flat["parameters"])}
+    for name, each in flat.items():
+        number, _, slot = name.partition(".")
+        if number.isdigit() and slot not in ("factors", "plateau"):  # which are schedules'
+            state[int(number)][slot] = each
+    return {i: each for i, each in state.items() if len(each) > 1 or each["step"]}
 
 
 def write(capsule: object, owner: int, state: Mapping[str, Any]) -> None:

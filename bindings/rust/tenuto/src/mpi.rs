@@ -15,6 +15,7 @@ use tenuto_sys as sys;
 use crate::error::check;
 use crate::handles::{handles, held};
 use crate::lists::length;
+use crate::optim::Optimizer;
 use crate::panics::resuming_panics;
 use crate::{Error, Operand, Result, Tape, Tensor, Tensors};
 
@@ -115,4 +116,10 @@ pub fn backward(tape: &Tape, loss: &Tensor, parameters: impl Tensors) -> Result<
             sys::tensor_mpi_backward(tape.as_raw(), loss.as_raw(), handles(&list), length(&list))
         })
     })
+}
+
+/// Has each rank keep the state of only its share of the parameters. Every rank then has to save each checkpoint.
+pub fn shard_optimizer(optimizer: &mut Optimizer) -> Result<()> {
+    // SAFETY: the handle outlives the call.
+    check(unsafe { sys::tensor_mpi_shard_optimizer(optimizer.as_raw()) })
 }
