@@ -203,6 +203,17 @@ TEST_F(Allocations, OfBackwardPasses) {
   });
 }
 
+TEST_F(Allocations, OfAConvolutionLayerInAGraph) {
+  fail_each_allocation_of([] {
+    tensor_t *w = must(tensor_detach(weights({16, 16, 3, 3}))), *x = must(tensor_detach(weights({1, 16, 8, 8})));
+    Compiled layer([&](const Tensors &inputs) -> Tensors {
+      tensor_t *sums = tensor_conv2d(inputs[0], w, tensor_none(), DIMS(1), DIMS(1), DIMS(1), 1);
+      return {tensor_relu(tensor_add(sums, inputs[0]))};
+    });
+    return layer({x})[0];
+  });
+}
+
 TEST_F(Allocations, OfGraphsAndTheStepsInThem) {
   fail_each_allocation_of([] {
     Tape tape;

@@ -12,11 +12,13 @@ enum {
 };
 
 // A weight of one tap, with no padding, makes plain matrix products. The engine runs its vectors along the positions,
-// which spares a transposition if those are adjacent. A graph has yet to choose its layouts.
+// which spares a transposition if those are adjacent. But a graph has yet to choose its layouts, and pairs of channels
+// have to be gathered anyway.
 bool tn_is_plain_product(const tn_conv_plan *plan) {
   const tn_axis *channels = &plan->x->layout.axes[TN_FILTER];
-  bool is_plain =
-      !tn_columns_are_groups(plan) && (channels->size == 1 || channels->stride != 1) && !plan->x->storage->deferred_by;
+  const bool fills_pairs = plan->method == TN_PAIRS && tn_conv_size(plan->y, TN_FILTER) >= plan->kernel->lanes;
+  bool is_plain = !tn_columns_are_groups(plan) && (channels->size == 1 || channels->stride != 1) &&
+                  !plan->x->storage->deferred_by && !fills_pairs;
   for (int axis = TN_DEPTH; axis <= TN_WIDTH; axis++) {
     const tn_sliding *sliding = &plan->axes[axis - TN_DEPTH];
     is_plain &= tn_conv_size(plan->w, axis) == 1 && sliding->stride == 1 && sliding->before == 0 &&
