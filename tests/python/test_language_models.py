@@ -106,6 +106,16 @@ def test_shards_a_name_and_gemmas_text_beside_its_vision(models, tmp_path, monke
         logits("owner/model")
 
 
+def test_a_saved_file_keeps_windows_that_have_no_period(models, tmp_path):
+    model, types = models["gemma3_text"], {"layer_types": ["full_attention", "sliding_attention"]}
+    tn.LanguageModel.load(write_folder(tmp_path, model.config | types, model.weights)).save(tmp_path / "a.gguf", "F32")
+    assert (
+        error_of(logits(tmp_path / "a.gguf"), logits(tmp_path))
+        < 1e-5
+        < error_of(logits(tmp_path), logits(model.folder))
+    )
+
+
 def test_a_split_file(models, tmp_path):
     path = saved(models["llama"], tmp_path)
     tensors, metadata = list(tn.load(path).items()), tn.load_metadata(path, typed=True)

@@ -107,10 +107,14 @@ static void put_windows(const tn_decoder *self, const tn_metadata *metadata) {
     tn_note_unsupported(metadata->findings, "a scaling of rope that GGUF cannot give to just some layers");
   tn_put_number_as(metadata, "attention.sliding_window", TN_U32, self->window);
   tn_put_number_as(metadata, "rope.freq_base_swa", TN_F32, self->ropes[TN_SEES_WINDOW].base);
-  bool is_usual = true;
+  // Only later versions of llama.cpp read a list.
+  int32_t period = 1;
+  while (period <= self->depth && self->layers[period - 1].reach == TN_SEES_WINDOW) period++;
+  bool is_periodic = true;
   for (int32_t i = 0; i < self->depth; i++)
-    is_usual = is_usual && (self->layers[i].reach == TN_SEES_WINDOW) == ((i + 1) % GEMMA3_PERIOD != 0);
-  bool *slides = is_usual ? NULL : tn_put_numbers_as(metadata, pattern_key, TN_BOOL, self->depth);
+    is_periodic = is_periodic && (self->layers[i].reach == TN_SEES_WINDOW) == ((i + 1) % period != 0);
+  if (is_periodic) tn_put_number_as(metadata, pattern_key, TN_U32, period);
+  bool *slides = is_periodic ? NULL : tn_put_numbers_as(metadata, pattern_key, TN_BOOL, self->depth);
   for (int32_t i = 0; slides && i < self->depth; i++) slides[i] = self->layers[i].reach == TN_SEES_WINDOW;
 }
 
