@@ -20,7 +20,8 @@ FUNCTION_NAMES = {"im2col": "unfold"}
 
 
 def is_functional(op: Op) -> bool:
-    return op.name == "tanh" or (op.family in FAMILIES and op.is_method and not op.results)
+    has_pytorchs_form = not op.results or op.name.endswith("_with_indices")
+    return op.name == "tanh" or (op.family in FAMILIES and op.is_method and has_pytorchs_form)
 
 
 def function_name(op: Op) -> str:
