@@ -134,6 +134,22 @@ def test_windows_are_a_view_that_cannot_be_written_where_they_overlap():
         windows.fill_(2)
 
 
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize(("name", "size"), [("max_pool", 2), ("adaptive_max_pool", 1)])
+def test_the_functional_max_pools_return_indices(name, size, rank):
+    x = tn.arange(2.0**rank).reshape(1, 1, *[2] * rank)
+    maxima, indices = getattr(F, f"{name}{rank}d")(x * 3, size, return_indices=True)
+    assert (maxima.item(), indices.item()) == (3 * (2**rank - 1), 2**rank - 1)
+
+
+@pytest.mark.parametrize("place", [0, 1, 150_000, -2, -1])
+def test_one_bad_index_among_many_is_found(place):
+    x, indices = tn.ones(1, 3, 100_001), tn.tile(tn.arange(100_001), (1, 3, 1))
+    indices.view(-1)[place] = 100_001
+    with pytest.raises(IndexError, match="position 100001 is out of range"):
+        F.max_unpool1d(x, indices, 1)
+
+
 def test_the_layers():
     x = tn.arange(16.0).reshape(1, 1, 4, 4)
     maxima, indices = nn.MaxPool2d(2, return_indices=True)(x)

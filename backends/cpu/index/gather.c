@@ -29,17 +29,32 @@ static inline int64_t offset_of(choice by, const char *number) {
   return (int64_t)position * by.step;
 }
 
-// Positions along one axis can serve as they lie, once they are known to be in range.
-static bool can_choose_directly(const tn_tensor *table, const tn_tensor *coordinates) {
-  if (coordinates->layout.axes[0].size != 1 || !coordinates->is_row_major) return false;
+typedef struct {
+  const uint64_t *positions;
+  uint64_t size;
+  _Atomic(bool) has_stray;
+} range_check;
+
+static void check_range(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  range_check *self = context;
   typedef uint64_t pair __attribute__((vector_size(16), aligned(8)));
-  const uint64_t *positions = (const uint64_t *)tn_data(coordinates), size = table->layout.axes[0].size;
-  const int64_t count = coordinates->layout.count;
+  const uint64_t *positions = self->positions + begin, size = self->size;
+  const int64_t count = end - begin;
 #define MARGINS(position) (((position) + size) | (size - 1 - (position)))  // of which one is negative, out of range
   pair signs = {MARGINS(positions[count - 1])};
   _Pragma("GCC unroll 4") for (int64_t i = 0; i < count / 2; i++) signs |= MARGINS(((const pair *)positions)[i]);
 #undef MARGINS
-  return (int64_t)(signs[0] | signs[1]) >= 0;
+  if ((int64_t)(signs[0] | signs[1]) < 0) self->has_stray = true;
+}
+
+// Positions along one axis can serve as they lie, once they are known to be in range.
+static bool can_choose_directly(const tn_tensor *table, const tn_tensor *coordinates) {
+  if (coordinates->layout.axes[0].size != 1 || !coordinates->is_row_major) return false;
+  range_check check = {(const uint64_t *)tn_data(coordinates), table->layout.axes[0].size, false};
+  const int64_t count = coordinates->layout.count;
+  tn_parallel_for(tn_workers_for(tn_saturating_multiply(count, COST)), count, check_range, &check);
+  return !check.has_stray;
 }
 
 // Adds the bytes to the positions of one coordinate, which start at `positions`.
@@ -100,14 +115,15 @@ typedef void kernel(char *const *at, const tn_loop *loops, choice by);
   static void name(char *const *at, const tn_loop *loops, choice by) {                                                 \
     const tn_loop inner = loops[0], outer = loops[1];                                                                  \
     const bool is_plain = inner.steps[DENSE] == sizeof(item) && !inner.steps[TABLE] && inner.steps[OFFSETS] == 8;      \
+    const int64_t plain_count = is_plain ? inner.size : 0;                                                             \
     for (int64_t row = 0; row < outer.size; row++) {                                                                   \
       char *dense = at[DENSE] + row * outer.steps[DENSE], *table = at[TABLE] + row * outer.steps[TABLE];               \
       const char *offset = at[OFFSETS] + row * outer.steps[OFFSETS];                                                   \
-      for (int64_t i = 0; is_plain && i < inner.size; i++) {                                                           \
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < plain_count; i++) {                                              \
         __typeof__(item) *own = (__typeof__(own))dense + i, *chosen = (void *)(table + offset_of(by, offset + 8 * i)); \
         statement;                                                                                                     \
       }                                                                                                                \
-      for (int64_t left = is_plain ? 0 : inner.size; left--;) {                                                        \
+      for (int64_t left = inner.size - plain_count; left--;) {                                                         \
         __typeof__(item) *own = (void *)dense, *chosen = (void *)(table + offset_of(by, offset));                      \
         statement;                                                                                                     \
         dense += inner.steps[DENSE], table += inner.steps[TABLE], offset += inner.steps[OFFSETS];                      \
