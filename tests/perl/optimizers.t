@@ -54,6 +54,15 @@ subtest 'an optimizer and a schedule of your own, with a scaler' => sub {
     is_deeply train(@resumed), [ 19 / 32, 16 ], 'and from a state dict';
 };
 
+subtest 'two steps of your own before an update' => sub {
+    my ( $weight, $optimizer, $scaler ) = trainee();
+    for ( 1, 2 ) {
+        $scaler->scale( $weight->set_grad(undef)->sum )->backward;
+        $scaler->step($optimizer);
+        is $weight->grad->item, 1;
+    }
+};
+
 subtest 'a compiled step with a scaler' => sub {
     my ( $weight, $scaler ) = ( leaf(1), GradScaler(4) );
     my $optimizer = SGD( [$weight], lr => 0.25 );

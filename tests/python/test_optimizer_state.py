@@ -117,6 +117,15 @@ def test_each_resumes_exactly_from_a_checkpoint_and_from_state_dicts(optimizer, 
         assert third.losses() == expected
 
 
+@pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
+def test_a_checkpoint_sets_the_rate_that_a_schedule_starts_from(schedule, tmp_path):
+    first, second = Run(lambda p: optim.SGD(p, 0.1), schedule), Run(optim.SGD, schedule)
+    first.losses()
+    nn.save_checkpoint(tmp_path / "run", first.model, first.optimizer)
+    nn.load_checkpoint(tmp_path / "run", second.model, second.optimizer)
+    assert second.losses() == first.losses()
+
+
 def test_a_state_dict_that_does_not_fit_changes_nothing():
     adam, twin, other = Run(OPTIMIZERS["adam"]), Run(OPTIMIZERS["adam"]), Run(OPTIMIZERS["sgd"], SCHEDULES["plateau"])
     twin.model.load_state_dict(adam.model.state_dict())
@@ -204,6 +213,17 @@ def test_one_scaler_serves_two_optimizers_and_saves_small_half_gradients():
     assert (a.item(), b.item(), scaler.get_scale()) == (0.5, 1, 2**15)
     scaler.update(8)
     assert (scaler.get_scale(), GradScaler(enabled=False).scale(a) is a) == (8, True)
+
+
+@pytest.mark.parametrize("kind", [optim.SGD, Lion])
+def test_each_step_unscales_though_no_update_has_come_between(kind):
+    weight, scaler = nn.Parameter(tn.ones(1)), GradScaler(init_scale=4)
+    optimizer = kind([weight])
+    for _ in range(2):
+        weight.grad = None
+        scaler.scale(weight.sum()).backward()
+        scaler.step(optimizer)
+        assert weight.grad.item() == 1
 
 
 def rosenbrock(x):

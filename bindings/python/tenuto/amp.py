@@ -70,7 +70,14 @@ class GradScaler:
         if getattr(optimizer.step, "__func__", None) is Optimizer.step:
             return native.tensor_scaler_step(self._capsule, optimizer._handle.capsule)
         has_overflowed = native.tensor_scaler_unscale(self._capsule, optimizer._handle.capsule)
-        return None if has_overflowed.item() else optimizer.step(*arguments, **keywords)
+        result = None if has_overflowed.item() else optimizer.step(*arguments, **keywords)
+        # The library has not seen that step. Clearing the gradients tells it that the next ones are scaled.
+        grads = {parameter: parameter.grad for parameter in optimizer._numbers}
+        native.tensor_optimizer_zero_grad(optimizer._handle.capsule)
+        for parameter, grad in grads.items():
+            if grad is not None:
+                parameter.grad = grad
+        return result
 
     def update(self, new_scale: float | Tensor | None = None) -> None:
         """Moves the scale once all the optimizers have stepped, or sets it."""

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from .. import _native as native
+from .._creation import tensor
 from .._errors import ArgumentError, DTypeError
 from .._recording import enable_grad
 from .._tensor import Tensor
@@ -226,6 +227,9 @@ class Optimizer:
         for prefix, held in self._dicts().items():
             for name, value in _state.savable(held).items():
                 native.tensor_optimizer_set_state(self._handle.capsule, _state.SHARED, prefix + name, value)
+        for number, scheduler in self._schedulers.items():
+            rates = tensor(scheduler.base_lrs, "float64")
+            native.tensor_optimizer_set_state(self._handle.capsule, _state.SHARED, f"base_lrs.{number}", rates)
         for parameter, number in self._numbers.items() if self._handle.kind == "custom" else ():
             _state.write(self._handle.capsule, number, self.state.get(parameter, {}))
 
@@ -233,6 +237,9 @@ class Optimizer:
         shared = _state.read(self._handle.capsule, _state.SHARED) if self._dicts() else {}
         for prefix, held in self._dicts().items():
             held |= {name.removeprefix(prefix): each for name, each in shared.items() if name.startswith(prefix)}
+        for number, scheduler in self._schedulers.items():
+            rates = shared.get(f"base_lrs.{number}")  # which only Python saves
+            scheduler.base_lrs = [each["initial_lr"] for each in self.param_groups] if rates is None else rates.tolist()
         for parameter, number in self._numbers.items() if self._handle.kind == "custom" else ():
             self.state.pop(parameter, None)
             if loaded := _state.read(self._handle.capsule, number):

@@ -30,6 +30,11 @@ sub step ( $self, $optimizer ) {
     my @handles = _handles( $self, scaler_step => $optimizer );
     return Tenuto::Native::tensor_scaler_step(@handles) if $optimizer->can('step') == \&Tenuto::Optim::Optimizer::step;
     $optimizer->step if !$self->unscale($optimizer)->item;
+
+    # The library has not seen that step. Clearing the gradients tells it that the next ones are scaled.
+    my @kept = grep { defined $_->[1] } map { [ $_, scalar $_->grad ] } $optimizer->parameters;
+    Tenuto::Native::tensor_optimizer_zero_grad( $handles[1] );
+    $_->[0]->set_grad( $_->[1] ) for @kept;
     return;
 }
 
