@@ -1,4 +1,4 @@
-"""ONNX's product of 8-bit integers is exact on the emulated GPU too."""
+"""ONNX's product of 8-bit integers, and its packed blocks, are exact on the emulated GPU too."""
 
 import subprocess
 import sys
@@ -8,10 +8,13 @@ PROGRAM = """
 import sys
 from pathlib import Path
 from tests.support.onnx_operators import CASES
+from tests.support.onnx_recent_operators import RECENT_CASES
 
-next(each for each in CASES if each.operator == "MatMulInteger").check(Path(sys.argv[1]), stores=True, device="cuda")
+for name in "MatMulInteger", "DequantizePacked":
+    case = next(each for each in CASES + RECENT_CASES if each.operator == name)
+    case.check(Path(sys.argv[1]), stores=True, device="cuda")
 """
 
 
-def test_integer_product(emulated, tmp_path):
+def test_quantized_operators(emulated, tmp_path):
     subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], env=emulated, cwd=Path(__file__).parents[2], check=True)

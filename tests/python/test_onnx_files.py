@@ -87,7 +87,7 @@ def test_all_that_is_not_supported_is_one_error(tmp_path):
         tn.Model.load(written(tmp_path / "m.onnx", model(graph(nodes, [port("x", 8)]), opset=99)))
     listed = str(caught.value).partition("not supported: ")[2].split("; ")
     assert listed == [
-        "opset 99 (only 11 to 26 are)",
+        "opset 99 (only 11 to 29 are)",
         "Frobnicate",
         "own.Twist",
         "Pad with mode=spiral",

@@ -9,9 +9,10 @@ import pytest
 import tenuto as tn
 from tests.support.onnx_models import noise
 from tests.support.onnx_operators import CASES, case, images, peaks, weight, x
+from tests.support.onnx_recent_operators import RECENT_CASES, block, codes, experts, words
 
 
-@pytest.mark.parametrize("each", CASES, ids=str)
+@pytest.mark.parametrize("each", CASES + RECENT_CASES, ids=str)
 def test_values(each, tmp_path):
     each.check(tmp_path)
     each.check(tmp_path, stores=True)
@@ -24,7 +25,7 @@ def has_gradient(each):
     return has_floats and not has_ties
 
 
-@pytest.mark.parametrize("each", [each for each in CASES if has_gradient(each)], ids=str)
+@pytest.mark.parametrize("each", [each for each in CASES + RECENT_CASES if has_gradient(each)], ids=str)
 def test_gradients_match_finite_differences(each, tmp_path):
     loaded, given = each.load(tmp_path)
     first, *others = (tn.tensor(np.float64(v) if v.dtype == np.float32 else v) for v in given.values())
@@ -84,6 +85,17 @@ def test_random_numbers(each, mean, deviation, tmp_path):
         (case("Conv", [images, weight], strides=[0, 1]), "strides is"),
         (case("Conv", [images, weight], kernel_shape=[2, 2]), "does not fit the kernel"),
         (case("MatMulInteger", [x, x]), "not int8 or uint8"),
+        (case("Attention", [x, x, x], left_window_size=-2), "left_window_size=-2"),
+        (case("LinearAttention", [x, x, x], q_num_heads=3, kv_num_heads=2), "with 3 query, 2 key and 2 value heads"),
+        (case("LinearAttention", [x, x, x], q_num_heads=1, kv_num_heads=1), "rules take a decay"),
+        (case("CausalConvWithState", [x, x], activation="relu"), "with activation=relu"),
+        (case("GroupedMatMul", [x[0], experts, [[0], [-1], [0]]]), "the group -1 is out of range"),
+        (case("SwiGLU", [x, x[0]]), "should have the shape"),
+        (case("Pack", [codes], bits=4), "the code 31 is out of range"),
+        (case("Pack", [codes], radix=2, group_size=63), "not supported: Pack with"),
+        (case("Unpack", [words, 2**62], bits=5), "does not hold rows"),
+        (case("DequantizePacked", [block], format="gguf:tq1_0", shape=[256]), "with format=gguf:tq1_0"),
+        (case("DequantizePacked", [block], format="gguf:q8_0", shape=[64]), "takes 68 bytes"),
         (case("RotaryEmbedding", [x, x, x], num_heads=1), "should have the shape"),
     ],
     ids=str,
@@ -95,7 +107,7 @@ def test_refusals(each, message, tmp_path):
 
 def test_the_manual_lists_the_operators():
     root = Path(__file__).parents[2]
-    sources = [path.read_text() for path in (root / "core/models/onnx").rglob("*.c") if path.stem != "microsoft"]
+    sources = [path.read_text() for path in (root / "core/models/onnx").rglob("*.c") if "microsoft" not in path.stem]
     tables = "".join(source.partition("\nTN_ONNX_FAMILY(")[2] for source in sources)
     section = (root / "docs/onnx.md").read_text().partition("\n## Operators\n")[2].partition("\n- ")[0]
     assert sorted(re.findall(r"`(\w+)`", section)) == sorted({"Constant", *re.findall(r'[{(]"([A-Z]\w*)",', tables)})

@@ -32,6 +32,8 @@ static const struct {
     {"float8e8m0", TN_NO_DTYPE},
     {"uint2", TN_NO_DTYPE},
     {"int2", TN_NO_DTYPE},
+    {"float6e2m3", TN_NO_DTYPE},
+    {"float6e3m2", TN_NO_DTYPE},
 };
 
 static bool is_listed(int64_t data_type) {

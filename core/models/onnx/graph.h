@@ -8,7 +8,7 @@ typedef struct tn_onnx_graph tn_onnx_graph;
 typedef struct tn_onnx_operator tn_onnx_operator;
 
 // The newest opset of the default domain that the operators were written for.
-enum { TN_ONNX_FIRST_OPSET = 11, TN_ONNX_LAST_OPSET = 26 };
+enum { TN_ONNX_FIRST_OPSET = 11, TN_ONNX_LAST_OPSET = 29 };
 
 // As AttributeProto numbers them.
 typedef enum {

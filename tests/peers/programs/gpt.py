@@ -82,7 +82,7 @@ def train(model):
         {"params": [p for p in model.parameters() if p.dim() >= 2], "weight_decay": 0.1},
         {"params": [p for p in model.parameters() if p.dim() < 2], "weight_decay": 0.0},
     ]
-    optimizer = torch.optim.AdamW(groups, lr=5e-3, betas=(0.9, 0.95))
+    optimizer = torch.optim.AdamW(groups, lr=5e-3, betas=(0.9, 0.95), fused=True)
     losses = []
     for step in range(60):
         for group in optimizer.param_groups:
@@ -90,7 +90,7 @@ def train(model):
         starts = torch.arange(12) * 13 + step
         x = torch.stack([data[i : i + CONTEXT] for i in starts]).to(device, non_blocking=True)
         y = torch.stack([data[i + 1 : i + CONTEXT + 1] for i in starts]).to(device, non_blocking=True)
-        with torch.autocast(device_type=device.type, dtype=torch.bfloat16, enabled=x.is_cuda):
+        with torch.amp.autocast(device_type=device.type, dtype=torch.bfloat16, enabled=x.is_cuda):
             logits = model(x)
             loss = F.cross_entropy(logits.view(-1, logits.size(-1)), y.view(-1), ignore_index=-1)
         optimizer.zero_grad(set_to_none=True)

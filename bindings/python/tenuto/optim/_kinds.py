@@ -1,4 +1,4 @@
-"""The optimizers."""
+"""The optimizers. PyTorch's `foreach` and `fused` choose among its implementations, and here change nothing."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -22,6 +22,8 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay, "nesterov": nesterov}
         super().__init__("sgd", params, lr=lr, **settings, maximize=maximize)
@@ -40,6 +42,8 @@ class Adam(Optimizer):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
         super().__init__("adam", params, lr=lr, **settings, maximize=maximize)
@@ -58,6 +62,8 @@ class AdamW(Optimizer):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         settings = {"betas": betas, "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
         super().__init__("adamw", params, lr=lr, **settings, maximize=maximize)
@@ -77,6 +83,7 @@ class RMSprop(Optimizer):
         centered: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
     ) -> None:
         settings = {"eps": eps, "weight_decay": weight_decay, "momentum": momentum, "centered": centered}
         super().__init__("rmsprop", params, lr=lr, alpha=alpha, **settings, maximize=maximize)

@@ -30,7 +30,7 @@ enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, LENGTHS };
 enum { PRESENT_KEY = 1, PRESENT_VALUE, SCORES };
 
 // What qk_matmul_output_mode chooses among.
-enum { AFTER_PRODUCT, AFTER_MASK, AFTER_SOFTCAP, AFTER_SOFTMAX, STAGES };
+enum { AFTER_PRODUCT, AFTER_SOFTCAP, AFTER_MASK, AFTER_SOFTMAX, STAGES };
 
 static int shown_stage(tn_onnx_call *call) {
   int64_t stage = tn_onnx_integer(call, "qk_matmul_output_mode", AFTER_PRODUCT);
@@ -42,7 +42,16 @@ static int shown_stage(tn_onnx_call *call) {
 // A softmax is never taken in less than float32.
 static bool wants_float64(tn_onnx_call *call) { return tn_onnx_dtype(call, "softmax_precision", TN_F32) == TN_F64; }
 
+// How far to one side of its own position a query sees, or -1 for no bound.
+static int64_t window_of(tn_onnx_call *call, const char *side) {
+  int64_t size = tn_onnx_integer(call, side, -1);
+  if (size < -1) tn_onnx_refuse(call, "%s=%" PRId64, side, size);
+  return size;
+}
+
 static void check_attention(tn_onnx_call *call) {
+  window_of(call, "left_window_size");
+  window_of(call, "right_window_size");
   shown_stage(call);
   wants_float64(call);
 }
@@ -76,10 +85,17 @@ static tn_tensor *mask_of(tn_onnx_call *call, int64_t keys) {
   return restricted(mask, tn_less(tn_counting(keys, call->device), tn_onnx_along(call->inputs[LENGTHS], BATCH, RANK)));
 }
 
-// Each query sees the past, and the new keys up to its own position.
-static tn_tensor *causal_mask(int64_t queries, int64_t keys, int64_t past, tensor_device_t device) {
-  tn_tensor *last = tn_add(tn_onnx_along(tn_counting(queries, device), 0, 2), tn_integer(past));
-  return tn_less_equal(tn_counting(keys, device), last);
+// The mask, with the keys hidden that lie beyond a window. The queries follow the past, or else end with the lengths.
+static tn_tensor *windowed(tn_onnx_call *call, tn_tensor *mask, int64_t queries, int64_t keys, bool is_causal) {
+  int64_t left = window_of(call, "left_window_size"), right = is_causal ? 0 : window_of(call, "right_window_size");
+  if (left < 0 && right < 0) return mask;
+  tn_tensor *past = call->inputs[PAST_KEY], *lengths = call->inputs[LENGTHS];
+  tn_tensor *first = lengths && !past ? tn_subtract(tn_onnx_along(lengths, BATCH, RANK), tn_integer(queries))
+                                      : tn_integer(past ? tn_size(past, TOKENS) : 0);
+  tn_tensor *positions = tn_add(tn_onnx_along(tn_counting(queries, call->device), 0, 2), first);
+  tn_tensor *ahead = tn_subtract(tn_counting(keys, call->device), positions);
+  if (left >= 0) mask = restricted(mask, tn_greater_equal(ahead, tn_integer(-left)));
+  return right >= 0 ? restricted(mask, tn_less_equal(ahead, tn_integer(right))) : mask;
 }
 
 static tn_tensor *for_each_query_head(tn_tensor *x, int64_t heads) {
@@ -92,7 +108,7 @@ static tn_tensor *for_each_query_head(tn_tensor *x, int64_t heads) {
   return tn_flatten(tn_broadcast_to(tn_expand_dims(x, TN_LIST(2)), shared), 1, 2);
 }
 
-// For what the fused kernel cannot do. As there, a hidden key stays hidden, and a query that sees none gives zeros.
+// For what the fused kernel cannot do. As there, a query that sees no key gives zeros.
 static tn_tensor *attend_by_parts(tn_onnx_call *call, tn_tensor *const *operands, double scale) {
   tn_tensor *query = operands[QUERY], *mask = operands[MASK], *stages[STAGES];
   tn_tensor *key = for_each_query_head(operands[KEY], tn_size(query, HEADS));
@@ -100,14 +116,14 @@ static tn_tensor *attend_by_parts(tn_onnx_call *call, tn_tensor *const *operands
   tn_dtype dtype = wants_float64(call) ? TN_F64 : tn_working_dtype(query->dtype);
   tn_tensor *scores = tn_matmul(tn_multiply(tn_onnx_as(query, dtype), tn_real_number(scale)), tn_matrix_transpose(key));
   stages[AFTER_PRODUCT] = scores;
+  if (tn_onnx_real(call, "softcap", 0) > 0) {
+    tn_tensor *cap = tn_onnx_number(call, "softcap", 0);
+    scores = tn_multiply(tn_tanh(tn_divide(scores, cap)), cap);
+  }
+  stages[AFTER_SOFTCAP] = scores;
   if (mask != &tn_absent) scores = mask->dtype == TN_BOOL ? restricted(scores, mask) : tn_add(scores, mask);
   stages[AFTER_MASK] = scores;
   tn_tensor *is_visible = tn_not_equal(scores, tn_real_number(-INFINITY));
-  if (tn_onnx_real(call, "softcap", 0) > 0) {
-    tn_tensor *cap = tn_onnx_number(call, "softcap", 0);
-    scores = restricted(tn_multiply(tn_tanh(tn_divide(scores, cap)), cap), is_visible);
-  }
-  stages[AFTER_SOFTCAP] = scores;
   scores = tn_where(tn_any(is_visible, TN_LIST(-1), true), scores, tn_integer(0));
   stages[AFTER_SOFTMAX] = tn_where(is_visible, tn_softmax(scores, -1), tn_integer(0));
   if (tn_onnx_wants(call, SCORES) && !(call->outputs[SCORES] = tn_onnx_as(stages[shown_stage(call)], query->dtype))) {
@@ -126,11 +142,8 @@ static tn_tensor *attention(tn_onnx_call *call) {
   double scale = tn_onnx_real(call, "scale", 1 / sqrt((double)tn_size(query, WIDTH)));
   bool is_fused = !tn_onnx_wants(call, SCORES) && !(tn_onnx_real(call, "softcap", 0) > 0) && !wants_float64(call);
   bool is_causal = tn_onnx_integer(call, "is_causal", 0);
-  tn_tensor *mask = mask_of(call, keys);
-  if (is_causal && (!is_fused || (past && past + queries != keys))) {
-    mask = restricted(mask, causal_mask(queries, keys, past, call->device));
-    is_causal = false;
-  }
+  bool is_aligned = is_fused && !call->inputs[LENGTHS] && (!past || past + queries == keys);  // as the kernel can
+  tn_tensor *mask = windowed(call, mask_of(call, keys), queries, keys, is_causal && !is_aligned);
   if (!mask) return NULL;
   if (!is_fused) return as_given(call, attend_by_parts(call, (tn_tensor *[]){query, key, value, mask}, scale));
   tn_dtype dtype = query->dtype;
@@ -138,7 +151,7 @@ static tn_tensor *attention(tn_onnx_call *call) {
   int alignment = past ? TN_ATTENTION_CAUSAL_ALIGNMENT_LOWER_RIGHT : TN_ATTENTION_CAUSAL_ALIGNMENT_UPPER_LEFT;
   return as_given(
       call, tn_scaled_dot_product_attention(tn_onnx_as(query, dtype), tn_onnx_as(key, dtype), tn_onnx_as(value, dtype),
-                                            mask, 0, is_causal, tn_real_number(scale), true, alignment));
+                                            mask, 0, is_causal && is_aligned, tn_real_number(scale), true, alignment));
 }
 
 // ---- Rotary position embedding ----

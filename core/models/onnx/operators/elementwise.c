@@ -30,9 +30,17 @@ static tn_tensor *divide(tn_onnx_call *call) {
   return tn_add(down, tn_logical_and(tn_less(down, tn_integer(0)), tn_not_equal(tn_multiply(down, b), a)));
 }
 
+static bool truncates(tn_onnx_call *call) {
+  int64_t fmod = tn_onnx_integer(call, "fmod", 0);
+  if (fmod != 0 && fmod != 1) tn_onnx_refuse(call, "fmod=%" PRId64, fmod);
+  return fmod;
+}
+
+static void check_modulo(tn_onnx_call *call) { truncates(call); }
+
 static tn_tensor *modulo(tn_onnx_call *call) {
   tn_tensor *a = call->inputs[0], *b = call->inputs[1];
-  if (!tn_onnx_integer(call, "fmod", 0)) return tn_remainder(a, b);
+  if (!truncates(call)) return tn_remainder(a, b);
   if (tn_is_inexact(a->dtype)) return tn_copysign(tn_remainder(tn_abs(a), tn_abs(b)), a);
   return tn_subtract(a, tn_multiply(divide(call), b));
 }
@@ -119,18 +127,31 @@ static tn_tensor *shrink(tn_onnx_call *call) {
   return tn_onnx_as(tn_where(tn_less(x, tn_real_number(-bound)), tn_add(x, bias), above), dtype);
 }
 
-static tn_tensor *swish(tn_onnx_call *call) {
-  tn_tensor *x = call->inputs[0];
+static tn_tensor *swish_of(tn_onnx_call *call, tn_tensor *x) {
   double alpha = tn_onnx_real(call, "alpha", 1);
   return alpha == 1 ? tn_silu(x) : tn_multiply(x, tn_sigmoid(tn_multiply(x, tn_real_number(alpha))));
 }
+
+static tn_tensor *swish(tn_onnx_call *call) { return swish_of(call, call->inputs[0]); }
 
 static bool approximates(tn_onnx_call *call) { return tn_onnx_choice(call, "approximate", "none, tanh"); }
 
 static void check_gelu(tn_onnx_call *call) { approximates(call); }
 
-static tn_tensor *gelu(tn_onnx_call *call) {
-  return tn_gelu(call->inputs[0], approximates(call) ? TN_GELU_APPROXIMATE_TANH : TN_GELU_APPROXIMATE_NONE);
+static tn_tensor *gelu_of(tn_onnx_call *call, tn_tensor *x) {
+  return tn_gelu(x, approximates(call) ? TN_GELU_APPROXIMATE_TANH : TN_GELU_APPROXIMATE_NONE);
+}
+
+static tn_tensor *gelu(tn_onnx_call *call) { return gelu_of(call, call->inputs[0]); }
+
+enum { GEGLU, SWIGLU };
+
+static tn_tensor *gated_unit(tn_onnx_call *call) {
+  tn_tensor *gate = call->inputs[0];
+  tn_shape shape = tn_shape_of(&gate->layout);
+  TN_TRY_NULL(tn_onnx_check_shape(call->inputs[1], "value", tn_sizes(&shape)));
+  tn_tensor *activated = (call->node->op->variant == GEGLU ? gelu_of : swish_of)(call, tn_widened(gate));
+  return tn_onnx_as(tn_multiply(activated, call->inputs[1]), gate->dtype);
 }
 
 // ---- Casts ----
@@ -183,6 +204,7 @@ TN_ONNX_FAMILY(elementwise,
   SAME("Cosh", COSH, 1),
   SAME("Equal", EQUAL, 2),
   SAME("Exp", EXP, 1),
+  SAME("Expm1", EXPM1, 1),
   SAME("Floor", FLOOR, 1),
   SAME("Greater", GREATER, 2),
   SAME("GreaterOrEqual", GREATER_EQUAL, 2),
@@ -191,6 +213,7 @@ TN_ONNX_FAMILY(elementwise,
   SAME("Less", LESS, 2),
   SAME("LessOrEqual", LESS_EQUAL, 2),
   SAME("Log", LOG, 1),
+  SAME("Log1p", LOG1P, 1),
   SAME("Mish", MISH, 1),
   SAME("Mul", MULTIPLY, 2),
   SAME("Neg", NEGATIVE, 1),
@@ -220,6 +243,7 @@ TN_ONNX_FAMILY(elementwise,
   {"Div", divide, .inputs = 2},
   {"Elu", exponential_unit, .inputs = 1, .variant = TN_OP_ID_ELU},
   {"Erf", error_function, .inputs = 1},
+  {"GeGLU", gated_unit, .inputs = 2, .check = check_gelu, .variant = GEGLU},
   {"Gelu", gelu, .inputs = 1, .check = check_gelu},
   {"HardSigmoid", hard_sigmoid, .inputs = 1},
   {"IsInf", is_infinite, .inputs = 1},
@@ -227,12 +251,13 @@ TN_ONNX_FAMILY(elementwise,
   {"Max", variadic, .inputs = 1, .variant = TN_OP_ID_MAXIMUM},
   {"Mean", mean, .inputs = 1, .variant = TN_OP_ID_ADD},
   {"Min", variadic, .inputs = 1, .variant = TN_OP_ID_MINIMUM},
-  {"Mod", modulo, .inputs = 2},
+  {"Mod", modulo, .inputs = 2, .check = check_modulo},
   {"PRelu", prelu, .inputs = 2},
   {"Pow", power, .inputs = 2, .settings = 1 << 1},
   {"Selu", selu, .inputs = 1},
   {"Shrink", shrink, .inputs = 1},
   {"Sum", variadic, .inputs = 1, .variant = TN_OP_ID_ADD},
+  {"SwiGLU", gated_unit, .inputs = 2, .variant = SWIGLU},
   {"Swish", swish, .inputs = 1},
   {"ThresholdedRelu", thresholded_relu, .inputs = 1},
 );

@@ -6,7 +6,7 @@
 
 static bool has_channels_first(tn_onnx_call *call) { return tn_onnx_choice(call, "mode", "DCR, CRD") == 1; }
 
-static void check_depth_to_space(tn_onnx_call *call) { tn_onnx_require(call, "blocksize"), has_channels_first(call); }
+static void check_blocks(tn_onnx_call *call) { tn_onnx_require(call, "blocksize"), has_channels_first(call); }
 
 static tensor_status read_block(tn_onnx_call *call, int64_t *block) {
   *block = tn_onnx_integer(call, "blocksize", 0);
@@ -33,7 +33,8 @@ static tn_tensor *depth_to_space(tn_onnx_call *call) {
 static tn_tensor *space_to_depth(tn_onnx_call *call) {
   int64_t block;
   TN_TRY_NULL(read_block(call, &block));
-  return regrouped(tn_pixel_unshuffle(call->inputs[0], block), tn_size(call->inputs[0], 1));
+  tn_tensor *y = tn_pixel_unshuffle(call->inputs[0], block);
+  return has_channels_first(call) ? y : regrouped(y, tn_size(call->inputs[0], 1));
 }
 
 // ---- Windows ----
@@ -113,8 +114,9 @@ static tn_tensor *instance_normalization(tn_onnx_call *call) {
                        tn_onnx_real(call, "epsilon", 1e-5));
 }
 
-TN_ONNX_FAMILY(images, {"DepthToSpace", depth_to_space, .inputs = 1, .check = check_depth_to_space},
-               {"SpaceToDepth", space_to_depth, .inputs = 1}, {"Col2Im", col2im, .inputs = 3, .settings = 0x6},
+TN_ONNX_FAMILY(images, {"DepthToSpace", depth_to_space, .inputs = 1, .check = check_blocks},
+               {"SpaceToDepth", space_to_depth, .inputs = 1, .check = check_blocks},
+               {"Col2Im", col2im, .inputs = 3, .settings = 0x6},
                {"MaxUnpool", max_unpool, .inputs = 2, .check = tn_onnx_check_sliding, .settings = 0x6},
                {"CenterCropPad", center_crop_pad, .inputs = 2, .settings = 0x2},
                {"InstanceNormalization", instance_normalization, .inputs = 3});

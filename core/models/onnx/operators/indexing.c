@@ -81,10 +81,10 @@ static tn_tensor *one_hot(tn_onnx_call *call) {
 
 // ---- Scattering ----
 
-typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM } reduction;
+typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN } reduction;
 
 static reduction reduction_of(tn_onnx_call *call) {
-  return (reduction)tn_onnx_choice(call, "reduction", "none, add, mul, max, min");
+  return (reduction)tn_onnx_choice(call, "reduction", "none, add, mul, max, min, mean");
 }
 
 static void check_scatter(tn_onnx_call *call) { reduction_of(call); }
@@ -92,6 +92,28 @@ static void check_scatter(tn_onnx_call *call) { reduction_of(call); }
 // The row-major position of each element of x.
 static tn_tensor *numbered(const tn_tensor *x) {
   return tn_onnx_shaped_like(tn_counting(x->layout.count, tn_device(x)), x);
+}
+
+// The mean of each element of x and its updates, whose positions are row-major. No sum overflows: floats are widened,
+// and integers add up their quotients and their remainders apart.
+static tn_tensor *scatter_mean(tn_tensor *x, tn_tensor *positions, tn_tensor *updates, int64_t count) {
+  if (x->dtype == TN_BOOL || tn_is_complex(x->dtype)) {
+    return tn_fail_null(TENSOR_ERROR_DTYPE, "it takes no mean of %s", tn_dtype_name(x->dtype));
+  }
+  tn_dtype wide = tn_is_inexact(x->dtype) ? TN_F64 : x->dtype == TN_U64 ? TN_U64 : TN_I64;
+  tn_tensor *own = tn_onnx_as(tn_flattened(x), wide);
+  updates = tn_onnx_as(updates, wide);
+  tn_tensor *counts = tn_scatter_add(tn_ones(TN_LIST(x->layout.count), wide, tn_device(x)), 0, positions,
+                                     tn_ones(TN_LIST(count), wide, tn_device(x)));
+  tn_tensor *shares = tn_take(counts, positions, 0), *means;
+  if (wide == TN_F64) {
+    means = tn_scatter_add(tn_divide(own, counts), 0, positions, tn_divide(updates, shares));
+  } else {
+    tn_tensor *rests = tn_scatter_add(tn_remainder(own, counts), 0, positions, tn_remainder(updates, shares));
+    means = tn_scatter_add(tn_floor_divide(own, counts), 0, positions, tn_floor_divide(updates, shares));
+    means = tn_add(means, tn_floor_divide(rests, counts));
+  }
+  return tn_onnx_shaped_like(tn_onnx_as(means, x->dtype), x);
 }
 
 // Combines each update with the element of x at that row-major position. Sorting brings the updates of one element
@@ -105,6 +127,7 @@ static tn_tensor *scatter_reduced(tn_tensor *x, tn_tensor *positions, tn_tensor 
   TN_TRY_NULL(tn_onnx_check_shape(updates, "updates", tn_sizes(&shape)));
   int64_t count = updates->layout.count;
   if (!count) return x;
+  if (kind == MEAN) return scatter_mean(x, tn_flattened(positions), tn_flattened(updates), count);
   tn_tensor *order = tn_argsort(tn_flattened(positions), 0, false);
   positions = tn_take(positions, order, TENSOR_NO_AXIS);
   updates = tn_take(updates, order, TENSOR_NO_AXIS);

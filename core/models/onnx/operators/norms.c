@@ -126,7 +126,8 @@ static tn_tensor *lp_norm(tn_onnx_call *call) {
 static tn_tensor *mean_variance_norm(tn_onnx_call *call) {
   tn_tensor *x = tn_widened(call->inputs[0]);
   tn_list axes = tn_onnx_has(call, "axes") ? tn_onnx_integers(call, "axes") : TN_LIST(0, 2, 3);
-  tn_tensor *deviations = tn_add(tn_std(x, axes, true, 0), tn_real_number(1e-9));
+  if (!axes.length) axes = TN_ALL_AXES;
+  tn_tensor *deviations = tn_add(tn_std(x, axes, true, 0), tn_onnx_number(call, "epsilon", 1e-9F));
   return tn_onnx_as(tn_divide(tn_subtract(x, tn_mean(x, axes, true)), deviations), call->inputs[0]->dtype);
 }
 

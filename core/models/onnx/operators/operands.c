@@ -72,14 +72,19 @@ tn_tensor *tn_onnx_joined(tn_tensor *first, tn_tensor *second, int64_t axis) {
 
 tn_tensor *tn_onnx_padded(tn_tensor *x, const int64_t *widths, int mode, tn_tensor *value) {
   if (!x) return NULL;
-  int64_t added[2 * TENSOR_MAX_RANK];
+  int64_t added[2 * TENSOR_MAX_RANK] = {0};
   int sides = 2 * x->layout.rank;
   bool adds = false;
+  for (int side = 0; side < sides; side++) added[side] = tn_larger(widths[side], 0);
   for (int side = 0; side < sides; side++) {
     int64_t width = widths[side], size = tn_size(x, side / 2);
-    added[side] = tn_larger(width, 0);
     adds |= width > 0;
     if (width >= 0) continue;
+    // A crop may go on into the constants at the other end.
+    if (width < -size && mode == TN_PAD_MODE_CONSTANT && width + added[side ^ 1] >= -size) {
+      added[side ^ 1] += width + size;
+      width = -size;
+    }
     if (width < -size) {
       return tn_fail_null(TENSOR_ERROR_SHAPE, "the padding %" PRId64 " crops more than axis %d has", width, side / 2);
     }

@@ -78,6 +78,19 @@ static tn_tensor *scan(tn_onnx_call *call) {
   return is_reversed ? tn_flip(y, TN_LIST(axis)) : y;
 }
 
+// A scan in doubling steps, since no one offset keeps the exponentials of every prefix in range.
+static tn_tensor *log_cumulative_sum_exp(tn_onnx_call *call) {
+  tn_tensor *x = call->inputs[0], *y = tn_widened(x);
+  int axis;
+  TN_TRY_NULL(tn_onnx_check_rank(x, "input", 1, TENSOR_MAX_RANK));
+  TN_TRY_NULL(tn_onnx_axis(call, 0, x->layout.rank, &axis));
+  for (int64_t step = 1, size = tn_size(x, axis); step < size; step *= 2) {
+    tn_tensor *later = tn_logaddexp(tn_range(y, axis, step, size), tn_range(y, axis, 0, -step));
+    y = tn_onnx_joined(tn_range(y, axis, 0, step), later, axis);
+  }
+  return tn_onnx_as(y, x->dtype);
+}
+
 // clang-format off
 TN_ONNX_FAMILY(reductions,
   {"ArgMax", position_of_extreme, .inputs = 1, .variant = MAXIMUM},
@@ -87,6 +100,7 @@ TN_ONNX_FAMILY(reductions,
   {"GlobalAveragePool", global_pool, .inputs = 1, .variant = MEAN},
   {"GlobalLpPool", global_pool, .inputs = 1, .variant = L2},
   {"GlobalMaxPool", global_pool, .inputs = 1, .variant = MAXIMUM},
+  {"LogCumSumExp", log_cumulative_sum_exp, .inputs = 1},
   {"ReduceL1", reduce, .inputs = 1, .variant = L1},
   {"ReduceL2", reduce, .inputs = 1, .variant = L2},
   {"ReduceLogSum", reduce, .inputs = 1, .variant = LOG_SUM},

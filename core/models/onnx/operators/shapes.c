@@ -189,9 +189,16 @@ static tn_tensor *plain_number(tn_onnx_call *call, int input) {
   return tn_onnx_read_integer(call, input, &integer) == TENSOR_OK ? tn_integer(integer) : NULL;
 }
 
+// Half floats are counted in at least float32.
 static tn_tensor *range(tn_onnx_call *call) {
-  return tn_arange(plain_number(call, 0), plain_number(call, 1), plain_number(call, 2), call->inputs[0]->dtype,
-                   call->device);
+  tn_dtype dtype = call->inputs[0]->dtype;
+  tn_dtype stash = tn_is_half(dtype) ? tn_onnx_dtype(call, "stash_type", TN_F32) : dtype;
+  if (tn_is_half(dtype) && stash != TN_F32 && stash != TN_F64) {
+    tn_onnx_refuse(call, "stash_type=%s", tn_dtype_name(stash));
+    stash = TN_F32;
+  }
+  tn_tensor *y = tn_arange(plain_number(call, 0), plain_number(call, 1), plain_number(call, 2), stash, call->device);
+  return tn_onnx_as(y, dtype);
 }
 
 // ---- Optional values, which are tensors or are left out ----

@@ -51,9 +51,8 @@ static tn_dtype output_dtype(tn_onnx_call *call) { return tn_onnx_dtype(call, "o
 
 static void check_output(tn_onnx_call *call) { output_dtype(call); }
 
-// The operator's data are the weights of cos(0), cos(t) and cos(2 t). Hamming's are not those of fft.hamming_window.
-static tn_tensor *cosine_window(tn_onnx_call *call) {
-  const double *weights = call->node->op->data;
+// The weights are those of cos(0), cos(t) and cos(2 t).
+static tn_tensor *sum_of_cosines(tn_onnx_call *call, const double *weights) {
   int64_t size = 0;
   TN_TRY_NULL(tn_onnx_read_integer(call, 0, &size));
   if (size < 0) return tn_fail_null(TENSOR_ERROR_ARGUMENT, "the size cannot be %" PRId64, size);
@@ -64,6 +63,13 @@ static tn_tensor *cosine_window(tn_onnx_call *call) {
     window = tn_add(window, tn_multiply(cosines, tn_real_number(weights[i])));
   }
   return tn_onnx_as(window, output_dtype(call));
+}
+
+static tn_tensor *cosine_window(tn_onnx_call *call) { return sum_of_cosines(call, call->node->op->data); }
+
+static tn_tensor *hamming_window(tn_onnx_call *call) {
+  double alpha = call->opset < 29 ? 25. / 46 : 0.54F, beta = call->opset < 29 ? 21. / 46 : 0.46F;
+  return sum_of_cosines(call, (double[]){tn_onnx_real(call, "alpha", alpha), -tn_onnx_real(call, "beta", beta), 0});
 }
 
 static double mel_of(double hertz) { return 2595 * log10(1 + hertz / 700); }
@@ -94,13 +100,13 @@ static tn_tensor *mel_weights(tn_onnx_call *call) {
   return tn_onnx_as(tn_relu(tn_divide(tn_subtract(widths, tn_abs(offsets)), widths)), output_dtype(call));
 }
 
-static const double blackman[] = {0.42, -0.5, 0.08}, hamming[] = {25. / 46, -21. / 46, 0}, hann[] = {0.5, -0.5, 0};
+static const double blackman[] = {0.42, -0.5, 0.08}, hann[] = {0.5, -0.5, 0};
 
 // clang-format off
 TN_ONNX_FAMILY(signals,
   {"BlackmanWindow", cosine_window, .inputs = 1, .check = check_output, .data = blackman},
   {"DFT", dft, .inputs = 1},
-  {"HammingWindow", cosine_window, .inputs = 1, .check = check_output, .data = hamming},
+  {"HammingWindow", hamming_window, .inputs = 1, .check = check_output},
   {"HannWindow", cosine_window, .inputs = 1, .check = check_output, .data = hann},
   {"MelWeightMatrix", mel_weights, .inputs = 5, .check = check_output, .settings = ~0U},
   {"STFT", stft, .inputs = 2, .settings = 1 << 2},
