@@ -160,7 +160,7 @@ class Networks:
         cell, inputs = self.module(getattr(self.xp.nn, kind)(width, width)), self.normal(steps, batch, width).unbind(0)
 
         def loss() -> Any:
-            state = None
+            state: Any = None
             for x in inputs:
                 state = cell(x, state)
             return (state[0] if kind == "LSTMCell" else state).square().mean()

@@ -1,6 +1,5 @@
 """Fused kernels take half floats and strides a tile at a time: in little memory, and with one rounding."""
 
-
 import numpy as np
 import pytest
 from peak_memory import measured

@@ -59,7 +59,8 @@ class Shorthands(Methods):
     numel = _signatures.numel
     take_along_dim = _signatures.take_along_dim
 
-    new_empty, new_full, new_ones, new_tensor, new_zeros = map(_maker, (empty, full, ones, _tensor, zeros))
+    new_empty, new_full, new_ones = _maker(empty), _maker(full), _maker(ones)
+    new_tensor, new_zeros = _maker(_tensor), _maker(zeros)
 
     @property
     def data(self: Any) -> Tensor:

@@ -42,6 +42,22 @@ static tensor_status find_sizes(network *net) {
   return TENSOR_OK;
 }
 
+// Apply expands quantized operands, but not those in a list.
+static tensor_status expand_weights(network *net) {
+  int32_t first = 0;
+  while (first < net->weights.length && !net->weights.items[first]->block_type) first++;
+  if (first == net->weights.length) return TENSOR_OK;
+  tn_tensor *room = tn_temporary(tn_tensor_on_host(
+      &(tn_layout){.rank = 1, .count = net->weights.length, .axes = {{net->weights.length, 1}}}, TN_I64));
+  if (!room) return tn_failure();
+  tn_tensor **items = (tn_tensor **)tn_data(room);
+  for (int32_t i = 0; i < net->weights.length; i++) {
+    if (!(items[i] = tn_expanded(net->weights.items[i]))) return tn_failure();
+  }
+  net->weights.items = items;
+  return TENSOR_OK;
+}
+
 static tensor_status check_weights(const network *net) {
   for (int32_t i = 0; i < net->weights.length; i++) {
     const tn_shape shape = tn_shape_of_weight(&net->sizes, i);
@@ -72,7 +88,7 @@ static tensor_status check_input_and_states(const network *net) {
 
 static tensor_status check(const tn_op *op, network *net) {
   TN_TRY(find_sizes(net));
-  TN_TRY(check_weights(net));
+  TN_TRY(check_weights(net) ?: expand_weights(net));
   TN_TRY(check_input_and_states(net));
   if (!(net->dropout >= 0 && net->dropout <= 1)) {
     return tn_fail(TENSOR_ERROR_ARGUMENT, "dropout is %g, not from 0 to 1", net->dropout);

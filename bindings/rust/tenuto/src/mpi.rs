@@ -110,8 +110,8 @@ pub fn average_gradients(parameters: impl Tensors) -> Result<()> {
 /// ```
 pub fn backward(tape: &Tape, loss: &Tensor, parameters: impl Tensors) -> Result<()> {
     let list = held(parameters)?;
-    // SAFETY: the tape is this thread's, and the handles outlive the call.
     resuming_panics(|| {
+        // SAFETY: the tape is this thread's, and the handles outlive the call.
         check(unsafe {
             sys::tensor_mpi_backward(tape.as_raw(), loss.as_raw(), handles(&list), length(&list))
         })
