@@ -3,6 +3,7 @@
 #include "core/ops/nn/recurrence.h"
 #include "core/ops/nn/recurrent_weights.h"
 #include "core/ops/nn/shape_checks.h"
+#include "core/quant/quantized.h"
 
 typedef struct {
   tn_cell cell;
