@@ -160,6 +160,22 @@ def test_attention_with_a_row_that_is_all_masked(load, filler):
     assert ("attention" in steps(loaded, q, k, v, keep)) == (filler != -1)
 
 
+def test_the_phase_of_silence_is_zero(load):
+    nodes = [
+        "q = Div b a",
+        "t = Atan q",
+        "up = Add t pi",
+        "down = Sub t pi",
+        "above = Greater b zero",
+        "left = Less a zero",
+    ]
+    loaded = load(
+        model(graph([*nodes, "turned = Where above up down", "y = Where left turned t"], "b a", pi=math.pi, zero=0.0))
+    )
+    angles = loaded([0.0, 0, 0, 1, 1, -1, -1], [0.0, 1, -1, 0, -1, -1, 1])
+    assert_close(angles, np.pi * np.float32([0, 0, -1, 0.5, 0.75, -0.75, -0.25]))
+
+
 def test_what_depends_on_values_runs_between_compiled_parts(load):
     nodes = ["s = Shape x", "p = Relu x", "i = NonZero p", "n = Size i", "r = Range zero n one", "flat = Reshape p to"]
     loaded = load(model(graph([*nodes, "y = Neg flat", "z = Add s n"], "x to", "r y z", zero=0, one=1)))

@@ -40,6 +40,16 @@ static tn_tensor *gelu(tn_onnx_call *call) {
   return has_floats(call->inputs[0]) ? tn_gelu(call->inputs[0], call->node->op->variant) : &tn_absent;
 }
 
+// The nodes give -pi on the negative axis, and so does this. At the origin they give NaN where PyTorch gave 0, and
+// speech models, which take the phase of silence, come to that wherever a transform is exact.
+static tn_tensor *angle(tn_onnx_call *call) {
+  tn_tensor *y = call->inputs[0], *x = call->inputs[1], *zero = tn_integer(0);
+  if (!has_floats(y) || !has_floats(x)) return &tn_absent;
+  tn_tensor *is_flat = tn_equal(y, zero), *is_left = tn_less(x, zero);
+  tn_tensor *found = tn_atan2(y, tn_where(tn_logical_and(is_flat, tn_equal(x, zero)), tn_integer(1), x));
+  return tn_where(tn_logical_and(is_flat, is_left), tn_negative(tn_abs(found)), found);
+}
+
 static bool suits_attention(tn_onnx_call *call) {
   const tn_tensor *query = call->inputs[TN_ONNX_QUERY], *key = call->inputs[TN_ONNX_TRANSPOSED_KEY],
                   *value = call->inputs[TN_ONNX_VALUE];
@@ -93,4 +103,5 @@ const tn_onnx_operator tn_onnx_fused_layer_norm = {"layer_norm", norm, .domain =
 const tn_onnx_operator tn_onnx_fused_rms_norm = {"rms_norm", norm, .domain = "fused"};
 const tn_onnx_operator tn_onnx_fused_gelu = {"gelu", gelu, .domain = "fused", .variant = TN_GELU_APPROXIMATE_NONE};
 const tn_onnx_operator tn_onnx_fused_gelu_tanh = {"gelu", gelu, .domain = "fused", .variant = TN_GELU_APPROXIMATE_TANH};
+const tn_onnx_operator tn_onnx_fused_atan2 = {"atan2", angle, .domain = "fused"};
 const tn_onnx_operator tn_onnx_fused_attention = {"attention", attention, .domain = "fused"};

@@ -14,6 +14,9 @@ extern const tn_onnx_operator tn_onnx_fused_layer_norm, tn_onnx_fused_rms_norm;
 // x.
 extern const tn_onnx_operator tn_onnx_fused_gelu, tn_onnx_fused_gelu_tanh;
 
+// y and x.
+extern const tn_onnx_operator tn_onnx_fused_atan2;
+
 // The attributes are the softmax's "axis", "to" if there were casts, and "keeps", which says whether a score stays
 // where the condition is true or where it is false.
 extern const tn_onnx_operator tn_onnx_fused_attention;

@@ -201,6 +201,24 @@ static const tn_onnx_operator *match_gelu(match *self, int32_t id) {
              ?: (*self = before, take_gate(self, whole.factors[1], whole.factors[0]));
 }
 
+// ---- atan2: where(x < 0, where(y > 0, a + pi, a - pi), a), for a = atan(y / x) ----
+
+static bool takes_with(match *self, int32_t id, const char *type, int32_t first, double second) {
+  const int32_t *operands = take(self, id, type);
+  return operands && operands[0] == first && is_near(number(self, operands[1]), second);
+}
+
+static const tn_onnx_operator *match_atan2(match *self, int32_t id) {
+  const int32_t *outer = take(self, id, "Where"), *inner = outer ? take(self, outer[1], "Where") : NULL;
+  const int32_t *slope = inner ? take(self, outer[2], "Atan") : NULL,
+                *sides = slope ? take(self, slope[0], "Div") : NULL;
+  if (!sides) return NULL;
+  memcpy(self->inputs, sides, 2 * sizeof *sides);
+  bool is_it = takes_with(self, outer[0], "Less", sides[1], 0) && takes_with(self, inner[0], "Greater", sides[0], 0) &&
+               takes_with(self, inner[1], "Add", outer[2], M_PI) && takes_with(self, inner[2], "Sub", outer[2], M_PI);
+  return is_it ? &tn_onnx_fused_atan2 : NULL;
+}
+
 // ---- Attention ----
 
 // Steps over a product with what may be a scale, which is often computed from a shape.
@@ -347,8 +365,8 @@ static void find_known(const fuser *self, const tn_onnx_graph *graph) {
 }
 
 static void fuse_in(void *context, tn_onnx_graph *graph) {
-  static const tn_onnx_operator *(*const patterns[])(match *, int32_t) = {match_attention, match_layer_norm,
-                                                                          match_rms_norm, match_gelu, match_linear};
+  static const tn_onnx_operator *(*const patterns[])(match *, int32_t) = {
+      match_attention, match_layer_norm, match_rms_norm, match_gelu, match_linear, match_atan2};
   const fuser *self = context;
   if (!tn_onnx_is_sound(self->loader)) return;
   find_known(self, graph);
