@@ -21,10 +21,12 @@ static void set_producers(tn_onnx_loader *self, const tn_onnx_graph *graph) {
   for (int32_t position = 0; position < graph->node_count; position++) {
     tn_onnx_ids outputs = graph->nodes[position].outputs;
     for (int32_t i = 0; i < outputs.count; i++) {
-      tn_onnx_value *value = outputs.items[i] < 0 ? NULL : tn_onnx_value_at(self->model, outputs.items[i]);
-      if (value && (value->mark == mark || (value->is_given && !value->constant)))
+      if (outputs.items[i] == TN_ONNX_NO_VALUE) continue;
+      tn_onnx_value *value = tn_onnx_value_at(self->model, outputs.items[i]);
+      if (value->mark == mark || (value->is_given && !value->constant))
         tn_note_fault(&self->findings, "two values are named \"%.200s\"", value->name);
-      if (value) value->producer = position, value->mark = mark;
+      value->producer = position;
+      value->mark = mark;
     }
   }
 }

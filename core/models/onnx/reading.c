@@ -39,7 +39,7 @@ static void read_nodes(reader *self, scope *names, tn_message message, uint64_t 
 
 // ---- Names ----
 
-static bool bind(reader *self, scope *names, const char *name, int32_t id) {
+static bool bind_name(reader *self, scope *names, const char *name, int32_t id) {
   if (tn_dictionary_find(&names->ids, name))
     tn_note_fault(&self->loader->findings, "two values are named \"%.200s\"", name);
   tn_named *named =
@@ -52,7 +52,7 @@ static bool bind(reader *self, scope *names, const char *name, int32_t id) {
 static tn_onnx_value *define(reader *self, scope *names, const char *name, int32_t *id) {
   tn_vector *values = &self->loader->model->values;
   *id = (int32_t)values->count;
-  if (!tn_onnx_within(self->loader, *id + 1, TN_ONNX_MOST_VALUES, "values") || !bind(self, names, name, *id))
+  if (!tn_onnx_within(self->loader, *id + 1, TN_ONNX_MOST_VALUES, "values") || !bind_name(self, names, name, *id))
     return NULL;
   tn_onnx_value *value = tn_onnx_noted(self->loader, tn_vector_push(values, sizeof *value));
   if (value) *value = (tn_onnx_value){name, .parameter = -1, .widens_to = TN_NO_DTYPE, .producer = -1};
@@ -251,7 +251,7 @@ static void list_functions(reader *self, tn_message model) {
 static void bind_inputs(reader *self, scope *names, tn_message body, tn_onnx_ids given) {
   tn_message text;
   for (int32_t i = 0; tn_onnx_is_sound(self->loader) && tn_next_of(&body, FUNCTION_INPUTS, &text); i++)
-    bind(self, names, tn_onnx_name(self->loader, text), i < given.count ? given.items[i] : TN_ONNX_NO_VALUE);
+    bind_name(self, names, tn_onnx_name(self->loader, text), i < given.count ? given.items[i] : TN_ONNX_NO_VALUE);
 }
 
 static void add_node(reader *self, tn_vector *nodes, const tn_onnx_node *node) {
@@ -269,7 +269,7 @@ static void bind_outputs(reader *self, scope *names, tn_message body, const tn_o
     if (caller->outputs.items[i] == TN_ONNX_NO_VALUE) continue;
     int32_t *input = known && known->value != TN_ONNX_NO_VALUE ? tn_onnx_take(self->loader, 1, sizeof *input) : NULL;
     if (!input) {
-      bind(self, names, name, caller->outputs.items[i]);
+      bind_name(self, names, name, caller->outputs.items[i]);
       continue;
     }
     *input = (int32_t)known->value;

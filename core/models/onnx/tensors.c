@@ -169,8 +169,8 @@ tn_tensor *tn_onnx_read_tensor(tn_onnx_loader *self, tn_message message) {
   tn_onnx_stored stored = {0};
   message = tn_onnx_checked(self, message, "a tensor");
   tn_message raw = tn_field(message, STORED_RAW);
-  tn_onnx_describe(self, message, raw.at ? (int64_t)tn_remaining(&raw) : -1, &stored);
-  tn_input memory = tn_input_of_memory(raw.at, tn_remaining(&raw));
+  tn_input memory = tn_input_of_memory(raw.at, raw.at ? tn_remaining(&raw) : 0);
+  tn_onnx_describe(self, message, raw.at ? (int64_t)memory.bytes : -1, &stored);
   if (tn_onnx_is_sound(self) && stored.dtype != TN_NO_DTYPE && !stored.tensor) fetch(self, &memory, &stored, 1);
   self->model->names_other_files |= stored.location != NULL;
   if (!stored.tensor) return NULL;

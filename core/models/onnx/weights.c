@@ -173,17 +173,15 @@ void tn_onnx_place_weights(tn_onnx_loader *self, tn_dtype matrices) {
   size_t watermark = tn_temporaries_watermark(), count = 0;
   for (int32_t id = 0; id < (int32_t)model->values.count && tn_onnx_is_sound(self); id++) {
     tn_onnx_value *value = tn_onnx_value_at(model, id);
-    tn_tensor **stored =
-        (size_t)id < model->initializers.count ? &tn_onnx_initializer_at(model, (size_t)id)->tensor : NULL;
-    bool is_parameter = stored && !value->constant;
-    tn_tensor *x = stored ? *stored : value->constant;
+    bool is_initializer = (size_t)id < model->initializers.count, is_parameter = is_initializer && !value->constant;
+    tn_tensor *x = is_initializer ? tn_onnx_initializer_at(model, (size_t)id)->tensor : value->constant;
     if (!is_parameter && (!x || !value->uses || x->layout.count <= LARGEST_CONSTANT)) continue;
     if (!tn_onnx_within(self, (int64_t)++count, TN_ONNX_MOST_INITIALIZERS, "weights")) break;
     tn_note(&self->findings, place(self, id, narrowed(value, x, uses[id], matrices), is_parameter)
                                  ?: tn_report_progress("load", (int64_t)self->bytes, (int64_t)self->bytes + 1));
     tn_release(value->constant);
     value->constant = NULL;
-    if (stored) tn_release(x), *stored = NULL;
+    if (is_initializer) tn_release(x), tn_onnx_initializer_at(model, (size_t)id)->tensor = NULL;
     tn_temporaries_release(watermark);
   }
   if (!count && tn_onnx_is_sound(self)) tn_note(&self->findings, mark_device(self));
