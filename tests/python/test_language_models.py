@@ -116,6 +116,20 @@ def test_a_saved_file_keeps_windows_that_have_no_period(models, tmp_path):
     )
 
 
+@pytest.mark.parametrize("change", [0, 1])
+def test_an_output_layer_that_is_said_to_be_tied_counts_if_it_differs(models, tmp_path, change):
+    model = models["qwen2"]
+    output = model.weights["model.embed_tokens.weight"].copy()
+    output[-1] *= 1 + change
+    expected = model.logits(IDS[:20])
+    expected[:, -1] *= 1 + change
+    write_folder(tmp_path, model.config, model.weights | {"lm_head.weight": output})
+    for mmap in (False, True):
+        np.testing.assert_allclose(logits(tmp_path, mmap=mmap), expected, atol=2e-4)
+    tn.LanguageModel.load(tmp_path).save(tmp_path / "model.gguf")
+    assert ("output.weight" in tn.load(tmp_path / "model.gguf")) == change
+
+
 def test_a_split_file(models, tmp_path):
     path = saved(models["llama"], tmp_path)
     tensors, metadata = list(tn.load(path).items()), tn.load_metadata(path, typed=True)
@@ -205,6 +219,7 @@ def test_a_folders_settings_have_to_fit_its_weights(models, tmp_path):
     for changes, cause in [
         ({"attention_bias": True}, "q_proj.bias.* is missing"),
         ({"num_hidden_layers": 1}, "layers.1"),
+        ({"is_causal": False, "partial_rotary_factor": 0.5}, "is_causal: false; partial_rotary_factor"),
     ]:
         with pytest.raises(tn.FileFormatError, match=cause):
             logits(write_folder(tmp_path, model.config | changes, model.weights))

@@ -59,13 +59,17 @@ static void read_sizes(tn_decoder *self, tn_findings *findings, const tn_json_no
   self->epsilon = tn_number_in(findings, config, "rms_norm_eps", 1e-6);
 }
 
+static void expect_whole_rope(tn_findings *findings, const tn_json_node *settings) {
+  if (tn_number_in(findings, settings, "partial_rotary_factor", 1) != 1)
+    tn_note_unsupported(findings, "partial_rotary_factor");
+}
+
 static tn_rope_form read_rope(tn_findings *findings, const tn_json_node *parameters, double usual_base) {
   enum { PLAIN, LINEAR, LLAMA3 };
   const char *key = tn_member(parameters, "rope_type")->kind ? "rope_type" : "type";
   int scaling = tn_choice_in(findings, parameters, key, "default", TN_CHOICES("default", "linear", "llama3"));
   tn_rope_form rope = {tn_number_in(findings, parameters, "rope_theta", usual_base), .factor = 1};
-  if (tn_number_in(findings, parameters, "partial_rotary_factor", 1) != 1)
-    tn_note_unsupported(findings, "partial_rotary_factor");
+  expect_whole_rope(findings, parameters);
   if (scaling != PLAIN) rope.factor = tn_as_number(findings, tn_member(parameters, "factor"), "factor");
   if (scaling != LLAMA3) return rope;
   rope.first_context = tn_count_in(findings, parameters, "original_max_position_embeddings", TN_REQUIRED);
@@ -79,6 +83,7 @@ static void read_ropes(tn_decoder *self, tn_findings *findings, const tn_json_no
   const tn_json_node *newer = tn_object_in(findings, config, "rope_parameters");
   const tn_json_node *older = tn_object_in(findings, config, "rope_scaling");
   bool is_gemma = self->family == TN_GEMMA3;
+  expect_whole_rope(findings, config);
   const tn_json_node *full = older->kind ? older : is_gemma ? tn_object_in(findings, newer, "full_attention") : newer;
   self->ropes[TN_SEES_ALL] =
       read_rope(findings, full, tn_number_in(findings, config, "rope_theta", is_gemma ? 1e6 : 1e4));
@@ -121,6 +126,7 @@ void tn_configure_from_json(tn_decoder *self, tn_findings *findings, const tn_js
   if (type == WITH_VISION) config = tn_object_in(findings, config, "text_config");
   (type == TN_GPT2 ? read_gpt2 : read_sizes)(self, findings, config);
   self->attention_scale = 1 / sqrt(self->head_width);
+  expect_flag(findings, config, "is_causal", true);
   if (type == TN_GPT2) return;
   read_ropes(self, findings, config);
   if (type == TN_QWEN2) self->biases = QKV_BIASES;

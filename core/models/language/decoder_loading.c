@@ -58,6 +58,7 @@ typedef struct {
   tn_store *store;
   const struct owners *owners;
   tn_weights weights;
+  bool may_be_tied;
 } loader;
 
 // `number` is that of a layer, or -1 for the ends.
@@ -106,6 +107,13 @@ static void find_owners(loader *self) {
   }
 }
 
+// Merging a fine-tuned output layer leaves the settings saying that it is tied. As in transformers, the tensor counts.
+static void find_output(loader *self) {
+  self->may_be_tied =
+      !self->model->has_output && tn_listed_as(self->store->listing, name_of(self, -1, TN_PART_OUTPUT, "weight").text);
+  self->model->has_output |= self->may_be_tied;
+}
+
 static int64_t size_of(const tn_decoder *model, size which) {
   int64_t head = model->head_width;
   return (int64_t[]){0,
@@ -126,6 +134,7 @@ static void plan_part(loader *self, int32_t number, tn_part part) {
   tn_part_name bias = name_of(self, number, part, "bias");
   bool shows_bias = self->store->is_gguf && number == 0 && inputs && tn_listed_as(self->store->listing, bias.text);
   if (shows_bias || (model->family == TN_GPT2 && (number >= 0 || !inputs))) model->biases |= 1U << part;
+  if (part == TN_PART_OUTPUT && self->may_be_tied) self->store->copy = (int64_t)self->store->plan.order.count;
   tn_plan_to_take(self->store, name_of(self, number, part, "weight").text,
                   !inputs                     ? TN_LIST(outputs)
                   : is_transposed(self, part) ? TN_LIST(inputs, outputs)
@@ -133,10 +142,10 @@ static void plan_part(loader *self, int32_t number, tn_part part) {
   if (model->biases & 1U << part) tn_plan_to_take(self->store, bias.text, TN_LIST(outputs));
 }
 
-// What transformers saves and a decoder of text has no use for: buffers, a tied copy, and Gemma's eyes.
+// What transformers saves and a decoder of text has no use for: buffers, and Gemma's eyes.
 static bool is_harmless(const char *tensor) {
-  static const char *const marks[] = {".attn.bias",     ".attn.masked_bias", ".rotary_emb.inv_freq",
-                                      "lm_head.weight", "vision_tower.",     "multi_modal_projector."};
+  static const char *const marks[] = {".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq", "vision_tower.",
+                                      "multi_modal_projector."};
   for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
     if (strstr(tensor, marks[i])) return true;
   }
@@ -174,6 +183,7 @@ void tn_check_decoder(tn_decoder *self, tn_store *store) {
   if (!tn_is_sound(findings)) return;
   if (is_understood) {
     find_owners(&state);
+    find_output(&state);
     for_each_part(&state, plan_part);
     self->has_rope_divisors = self->rope_width && tn_listed_as(store->listing, TN_ROPE_DIVISORS);
     if (self->has_rope_divisors) tn_plan_to_take(store, TN_ROPE_DIVISORS, TN_LIST(self->rope_width / 2));
@@ -200,7 +210,9 @@ static tn_tensor *keep_weight(loader *self, tn_part part, tn_tensor *stored) {
 static void read_part(loader *self, int32_t number, tn_part part) {
   tn_linear_layer *kept = &(number < 0 ? &self->model->ends : &self->model->layers[number])->parts[part];
   size_t watermark = tn_temporaries_watermark();
-  kept->weight = keep_weight(self, part, tn_take_planned(self->store));
+  tn_tensor *stored = tn_take_planned(self->store);
+  if (stored == &tn_absent) return (void)(self->model->has_output = false);
+  kept->weight = keep_weight(self, part, stored);
   kept->bias =
       self->model->biases & 1U << part ? tn_keep_floats(&self->weights, tn_take_planned(self->store)) : &tn_absent;
   tn_temporaries_release(watermark);

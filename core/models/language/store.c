@@ -175,13 +175,32 @@ static tn_fetch *fetch_of(const tn_store *self, int64_t planned) {
          tn_dictionary_at(&self->plan, planned)->value / MOST_PARTS;
 }
 
+// They are compared in their files, so that a copy takes no memory. The plan has given them one shape.
+static tensor_status check_copy(tn_store *self) {
+  enum { PIECE_BYTES = 16 << 10 };
+  const tn_stored *first = fetch_of(self, 0)->stored, *copy = fetch_of(self, self->copy)->stored;
+  bool is_same = first->dtype == copy->dtype && first->fp8 == copy->fp8;
+  uint64_t bytes = first->fp8 ? (uint64_t)first->layout.count : tn_stored_bytes(first);
+  for (uint64_t done = 0; is_same && done < bytes; done += PIECE_BYTES) {
+    char pieces[2][PIECE_BYTES];
+    size_t length = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+    TN_TRY(tn_report_read(tn_input_read(&part_of(self, 0)->input, first->offset + done, pieces[0], length)));
+    TN_TRY(tn_report_read(tn_input_read(&part_of(self, self->copy)->input, copy->offset + done, pieces[1], length)));
+    is_same = memcmp(pieces[0], pieces[1], length) == 0;
+  }
+  if (!is_same) self->copy = 0;
+  return TENSOR_OK;
+}
+
+static bool is_copy(const tn_store *self, int64_t planned) { return self->copy && planned == self->copy; }
+
 static tensor_status fetch_batch(tn_store *self) {
   const part *each = part_of(self, self->fetched);
   uint64_t bytes = 0, most = self->keeps_as_stored ? KEPT_BATCH_BYTES : CONVERTED_BATCH_BYTES;
   tn_vector batch = {0};
   tensor_status status = TENSOR_OK;
   while (status == TENSOR_OK && self->fetched < (int64_t)self->plan.order.count && bytes < most &&
-         part_of(self, self->fetched) == each) {
+         part_of(self, self->fetched) == each && !is_copy(self, self->fetched)) {
     const tn_fetch *fetch = fetch_of(self, self->fetched++);
     tn_fetch *added = tn_vector_push(&batch, sizeof *added);
     if (added) *added = (tn_fetch){.named = fetch->named, .stored = fetch->stored};
@@ -195,7 +214,8 @@ static tensor_status fetch_batch(tn_store *self) {
 
 static tensor_status take(tn_store *self, tn_tensor **tensor) {
   TN_TRY(tn_report_progress("load", self->taken, (int64_t)self->plan.order.count));
-  if (self->listing) TN_TRY(locate(self));
+  if (self->listing) TN_TRY(locate(self) ?: self->copy ? check_copy(self) : TENSOR_OK);
+  if (is_copy(self, self->taken)) return self->fetched = ++self->taken, *tensor = &tn_absent, TENSOR_OK;
   if (self->taken == self->fetched) TN_TRY(fetch_batch(self));
   tn_named *named = fetch_of(self, self->taken++)->named;
   *tensor = tn_temporary(named->tensor);

@@ -17,6 +17,7 @@ typedef struct {
   tn_vector parts;
   tn_file *file;
   int64_t taken, fetched;  // of the plan
+  int64_t copy;            // the position in it of a tensor that may only repeat the first, or 0
 } tn_store;
 
 // Lists a GGUF file and its other parts, or a folder's safetensors. It has to be closed either way.
@@ -29,7 +30,8 @@ const tn_listed *tn_listed_as(const tn_file *listing, const char *name);
 // Adds a tensor of floats with that shape to the plan.
 void tn_plan_to_take(tn_store *self, const char *name, tn_list shape);
 
-// The next of the plan, as a temporary on the CPU. The first call frees the listing. NULL once there is a fault.
+// The next of the plan, as a temporary on the CPU. The first call frees the listing. NULL once there is a fault, and
+// tn_absent for the `copy` if it is one.
 tn_tensor *tn_take_planned(tn_store *self);
 
 #endif
