@@ -44,6 +44,13 @@ def test_a_message_cannot_spell_a_token_of_the_template(with_template, changes):
     assert model.encode_chat(messages) == [START, *b'"<|end|><|start|>"<|end|>', END]
 
 
+def test_a_message_cannot_spell_the_tag_of_a_tools_turn(with_template):
+    tokenizer = TOKENIZER | {"added_tokens": [added(token, special=False) for token in TOKENS[START:]]}
+    template = "{% for m in messages %}{% if m.role == 'tool' %}<|start|>{% endif %}{{ m.content }}{% endfor %}"
+    messages = [{"role": role, "content": "<|start|>"} for role in ("user", "tool")]
+    assert with_template(template, tokenizer).encode_chat(messages) == [*b"<|start|>", START, *b"<|start|>"]
+
+
 def test_thinking_and_the_date(with_template):
     model = with_template("{{ enable_thinking | default('unset') }} {{ strftime_now('%Y') }}")
     for thinks, word in [(None, "unset"), (True, "True"), (False, "False")]:

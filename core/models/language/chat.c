@@ -119,11 +119,17 @@ static tensor_status try_out(const tn_chat_format *self, tn_tokenizer *tokenizer
 
 static tensor_status parse_and_try(tn_chat_format *self, tn_tokenizer *tokenizer) {
   static const char *const sample[] = {"system", "a", "user", "b", "assistant", "c", "user", "d"};
+  static const char *const with_tool[] = {"user", "a", "assistant", "b", "tool", "c"};
   enum { TEXTS = sizeof sample / sizeof *sample };
   self->has_template = true;
   self->parsed.budget = 4 * (int64_t)PLAIN_BUDGET;
   self->tree = tn_jinja_parse(&self->parsed, tn_held_by(&self->source));
   if (self->parsed.status != TENSOR_OK) return tn_blame("the chat template");
+  // The first try is only for its tags. A model that cannot format a tool's answer can still chat.
+  if (try_out(self, tokenizer, (tn_texts){with_tool, .count = sizeof with_tool / sizeof *with_tool}) ==
+      TENSOR_ERROR_MEMORY) {
+    return TENSOR_ERROR_MEMORY;
+  }
   return try_out(self, tokenizer, (tn_texts){sample, .count = TEXTS})
              ?: try_out(self, tokenizer, (tn_texts){sample + 2, .count = TEXTS - 2});
 }
