@@ -122,6 +122,14 @@ def test_the_tokenizer_follows_the_folders_settings_and_not_its_own(tmp_path):
     assert tn.Embedder.load(tmp_path).max_length == 5
 
 
+def test_the_settings_may_have_an_older_name_and_cannot_override_the_config(tmp_path):
+    write_json(write_embedder(tmp_path) / "sentence_roberta_config.json", {"max_seq_length": 5, "config_args": {}})
+    assert_embeds(tmp_path, unit(reference(tmp_path, max_length=5)))
+    write_json(tmp_path / "sentence_bert_config.json", {"config_args": {"num_hidden_layers": 1}})
+    with pytest.raises(tn.FileFormatError, match="not supported: config_args"):
+        tn.Embedder.load(tmp_path)
+
+
 def test_shards_with_the_first_checkpoints_names(tmp_path):
     (write_embedder(tmp_path) / "model.safetensors").unlink()
     weights = {

@@ -216,6 +216,19 @@ def test_a_loop_stops_by_its_count_or_its_condition_and_has_a_gradient(load):
         assert tn.grad(loaded([4.0, 6], 3)[0].sum(), list(loaded.parameters()))[0].tolist() == [120]
 
 
+def test_a_loop_that_starts_with_no_condition_stops_by_its_bodys(load):
+    body = graph(["twice = Add state state", "more = Less twice limit"], "i go state", "more twice", limit=20.0)
+    assert load(model(graph([node("y = Loop n _ x", body=body)], n=10)))(3.0).item() == 24
+
+
+def test_a_setting_is_no_parameter_even_through_a_copy_or_a_cast(load):
+    nodes = ["m = Identity mean", node("v = Cast variance", to=FLOAT), "y = BatchNormalization x gain shift m v"]
+    one = np.ones(1, np.float32)
+    loaded = load(model(graph(nodes, gain=one, shift=one, mean=one, variance=np.float16([4]))))
+    assert [name for name, _ in loaded.named_parameters()] == ["gain", "shift"]
+    assert_close(loaded([[5.0]]), [[3]])
+
+
 def test_a_loop_that_never_ends_can_be_cancelled(load):
     def stop(task, done, total):
         raise TimeoutError(task)

@@ -151,6 +151,9 @@ def test_external_data_stays_inside_the_models_folder(tmp_path):
             load(location=location)
     with pytest.raises(tn.FileFormatError, match='ends before the tensor "w"'):
         load(location="below/data", offset=4)
+    written(folder / "pointer", b"version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(tn.FileFormatError, match='external data "pointer": it is a Git LFS pointer'):
+        load(location="pointer")
     with pytest.raises(FileNotFoundError, match='external data "absent"'):
         load(location="absent")
 
@@ -245,6 +248,14 @@ def test_an_embedder_runs_the_onnx_file_of_an_architecture_that_it_lacks(tmp_pat
         np.testing.assert_allclose(
             embedder.embed(texts).to_numpy(), means / np.linalg.norm(means, axis=1)[:, None], atol=1e-6
         )
+
+
+def test_an_export_with_its_own_tokenizer_is_pooled_as_the_folder_around_it_says(tmp_path):
+    write_embedder(tmp_path, {"pooling_mode": "cls"}, modules=("Transformer", "Pooling"))
+    table, first = files.write_encoder(tmp_path), tn.Tokenizer.load(tmp_path).encode("a")[:1]
+    for name in ("tokenizer.json", "config.json"):
+        written(tmp_path / "onnx" / name, (tmp_path / name).read_bytes())
+    np.testing.assert_allclose(tn.Embedder.load(tmp_path / "onnx/model.onnx").embed(["a"]), table[first], atol=1e-6)
 
 
 def test_an_embedder_refuses_an_input_that_it_cannot_make(tmp_path):

@@ -59,7 +59,9 @@ static void read_exported(loader *self) {
 }
 
 static void read_transformer_settings(void *context, const tn_json_node *config) {
-  static const char *const unsupported[] = {"processing_kwargs", "query_length", "document_length", "query_expansion"};
+  static const char *const unsupported[] = {"processing_kwargs", "query_length",   "document_length",
+                                            "query_expansion",   "tokenizer_args", "processor_kwargs",
+                                            "config_args",       "config_kwargs"};
   loader *self = context;
   self->max_length = tn_count_in(&self->findings, config, "max_seq_length", 0);
   self->lowercases = tn_flag_in(&self->findings, config, "do_lower_case", false);
@@ -70,6 +72,18 @@ static void read_transformer_settings(void *context, const tn_json_node *config)
     if (value->kind && (value->kind != TN_JSON_OBJECT || value->count))
       tn_note_unsupported(&self->findings, "%s", unsupported[i]);
   }
+}
+
+// Early versions named the file after the architecture.
+static const char *settings_file(const loader *self) {
+  static const char *const names[] = {"sentence_bert_config.json",       "sentence_roberta_config.json",
+                                      "sentence_distilbert_config.json", "sentence_camembert_config.json",
+                                      "sentence_albert_config.json",     "sentence_xlm-roberta_config.json",
+                                      "sentence_xlnet_config.json"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    if (tn_source_has(&self->source, self->folder, names[i])) return names[i];
+  }
+  return names[0];
 }
 
 static void read_tokenizer_settings(void *context, const tn_json_node *config) {
@@ -90,7 +104,7 @@ static tn_tensor *sample_for_quantizing(const loader *self) {
 static void read_transformer(loader *self) {
   tn_embedder *embedder = self->embedder;
   with_config(self, "config.json", true, read_architecture);
-  with_config(self, "sentence_bert_config.json", false, read_transformer_settings);
+  with_config(self, settings_file(self), false, read_transformer_settings);
   with_config(self, "tokenizer_config.json", false, read_tokenizer_settings);
   embedder->tokenizer = tn_tokenizer_load_from(&self->source, self->folder, self->lowercases, &self->findings);
   if (embedder->tokenizer) {
@@ -209,15 +223,19 @@ static void read_prompt(void *context, const tn_json_node *config) {
   embedder->width = tn_smaller(embedder->width, tn_count_in(findings, config, "truncate_dim", 0) ?: INT32_MAX);
 }
 
-// Steps up from an ONNX file to the folder that has its tokenizer, which is its own or the one around that.
+// Steps up from an ONNX file to its model's folder, which is its own or the one around that. An export may have a copy
+// of the tokenizer beside it, and still be pooled as the outer folder says.
 static tensor_status find_folder(loader *self, const char *file) {
   if (strcmp(strrchr(file, '.') ?: "", ".onnx") != 0)
     return tn_malformed("it is a file, and an embedder is a sentence-transformers folder");
   self->file = file;
   self->source.is_folder = true;
   TN_TRY(tn_path_beside(self->source.path.text, file, "."));
-  return tn_source_has(&self->source, "", "tokenizer.json") ? TENSOR_OK
-                                                            : tn_path_beside(self->source.path.text, file, "..");
+  if (tn_source_has(&self->source, "", "modules.json")) return TENSOR_OK;
+  bool has_tokenizer = tn_source_has(&self->source, "", "tokenizer.json");
+  TN_TRY(tn_path_beside(self->source.path.text, file, ".."));
+  bool stays = has_tokenizer && !tn_source_has(&self->source, "", "modules.json");
+  return stays ? tn_path_beside(self->source.path.text, file, ".") : TENSOR_OK;
 }
 
 // Exports for the web leave out modules.json. Such a model is used as most are: the mean, scaled to a length of 1.

@@ -146,7 +146,8 @@ static tn_onnx_slot scalar(const tn_onnx_call *call, const void *value, tn_dtype
 static tensor_status take_step(loop *self, int64_t iteration, bool *goes_on) {
   tn_onnx_call *call = self->call;
   int64_t condition = 1;
-  if (call->inputs[1]) call->originals[1] = self->outputs[0].tensor;
+  // The body's condition counts even with none at the start. That is how onnxscript writes a `for` with a `break`.
+  call->originals[1] = self->outputs[0].tensor;
   TN_TRY(tn_onnx_read_integer(call, 1, &condition));
   if (!(*goes_on = condition)) return TENSOR_OK;
   tn_onnx_slot counter = {0};

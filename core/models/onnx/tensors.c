@@ -6,6 +6,7 @@
 #include "core/base/machine.h"
 #include "core/files/faults.h"
 #include "core/files/fetching.h"
+#include "core/files/loading.h"
 #include "core/files/sink.h"
 #include "core/models/onnx/fields.h"
 #include "core/models/onnx/loader.h"
@@ -124,7 +125,12 @@ static tensor_status fetch_external(const char *model, tn_onnx_stored *stored, s
   tn_path path;
   TN_TRY(resolve(model, stored->location, &path));
   tn_input input;
-  tensor_status status = tn_input_open(&input, path.text, false) ?: fetch_from(&input, stored, count, arena);
+  tensor_status status = tn_input_open(&input, path.text, false);
+  // One that is too short may be something else, such as a Git LFS pointer.
+  const tn_onnx_stored *last = &stored[count - 1];
+  if (status == TENSOR_OK && input.bytes < last->offset + tn_onnx_stored_bytes(last))
+    status = tn_recognise(&input, &(tn_file_format){0});
+  status = status ?: fetch_from(&input, stored, count, arena);
   tn_input_close(&input);
   return status;
 }

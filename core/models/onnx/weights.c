@@ -15,11 +15,19 @@ enum {
 
 // ---- Constants ----
 
+// Exporters share an initializer through Identity, and converters to float16 put a Cast after it.
+static bool passes_on_a_setting(const tn_onnx_loader *self, const tn_onnx_node *node) {
+  return (tn_onnx_is(node, "Identity") || tn_onnx_is(node, "Cast")) && node->outputs.count &&
+         node->outputs.items[0] >= 0 && tn_onnx_value_at(self->model, node->outputs.items[0])->mark == self->mark;
+}
+
 static void mark_settings(void *loader, tn_onnx_graph *graph) {
   const tn_onnx_loader *self = loader;
-  for (const tn_onnx_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+  for (int32_t at = graph->node_count; at--;) {
+    const tn_onnx_node *node = &graph->nodes[at];
+    uint32_t settings = node->op->settings | passes_on_a_setting(self, node);
     for (int32_t i = 0; i < node->inputs.count && i < 32; i++) {
-      if (node->op->settings >> i & 1 && node->inputs.items[i] >= 0)
+      if (settings >> i & 1 && node->inputs.items[i] >= 0)
         tn_onnx_value_at(self->model, node->inputs.items[i])->mark = self->mark;
     }
   }
