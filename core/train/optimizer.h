@@ -183,6 +183,9 @@ tensor_status tn_shard_optimizer(tn_optimizer *self);
 // Chooses the keepers of the parameters from `first` on.
 void tn_choose_keepers(tn_optimizer *self, size_t first);
 
+// Before any rank writes, all have to be ready to update the same parameters.
+tensor_status tn_agree_on_step(const tn_optimizer *self, int32_t count, uint64_t digest);
+
 // Every rank calls it. It gives a likeness of the optimizer, made of temporaries, in which each parameter has its state
 // if `keeps`. That of one that is not sharded is itself. NULL, with the error set, on all ranks if on any.
 const tn_optimizer *tn_with_all_state(const tn_optimizer *self, bool keeps);

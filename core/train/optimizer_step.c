@@ -19,6 +19,8 @@ typedef struct {
   int32_t count, shared_count;
   tn_tensor **shared;
   int32_t *keepers;
+  uint64_t digest;  // of which parameters those are
+  bool is_refused;  // by all the ranks together
 } step;
 
 // The parameter or, while a graph is built, its stand-in.
@@ -36,6 +38,7 @@ static tensor_status list_parameters(step *self) {
     if (!tensor) return tn_failure();
     TN_TRY(tn_temporary_grad(tensor, &grad));
     if (!grad || !tensor->layout.count) continue;
+    self->digest = self->digest * 1000003 + i + 1;
     self->keepers[self->shared_count] = parameter->keeper;
     self->shared[self->shared_count++] = tensor;
     if (!tn_is_kept_here(self->optimizer, parameter)) continue;
@@ -93,6 +96,8 @@ static tensor_status prepare(step *self, int32_t index) {
 
 static tensor_status run_locked(step *self) {
   for (int32_t i = 0; i < self->count; i++) TN_TRY(prepare(self, i));
+  self->is_refused = tn_agree_on_step(self->optimizer, self->shared_count, self->digest) != TENSOR_OK;
+  if (self->is_refused) return tn_failure();
   if (tn_deferral_now()) self->optimizer->is_in_a_graph = true;
   for (int32_t i = 0; i < self->count; i++) tn_count_write(self->tensors[i]->storage);
   TN_TRY(tn_run_in_batches(self->updates, self->count));
@@ -114,7 +119,7 @@ static tensor_status run(step *self) {
 }
 
 static tensor_status share_out(const step *self, tensor_status status) {
-  if (!self->optimizer->ranks) return status;
+  if (!self->optimizer->ranks || self->is_refused) return status;
   return tn_share_out((tn_tensors){self->shared, status == TENSOR_OK ? self->shared_count : -1}, self->keepers);
 }
 

@@ -1,9 +1,11 @@
 // An optimizer whose ranks each keep the state of some of the parameters, and update those for all.
+#include <stdio.h>
 #include <string.h>
 
 #include "core/dispatch/operands.h"
 #include "core/distributed/collectives.h"
 #include "core/distributed/job.h"
+#include "core/graph/trace.h"
 #include "core/train/optimizer.h"
 
 enum { NO_KEEPER = -1 };
@@ -59,6 +61,31 @@ tensor_status tn_shard_optimizer(tn_optimizer *self) {
     tn_replace(&parameter->steps, NULL);
   }
   return TENSOR_OK;
+}
+
+typedef struct {
+  int64_t count;
+  uint64_t digest;
+} step_facts;
+
+static tensor_status agree_now(const void *settings, const tn_tensor *token) {
+  (void)token;
+  const step_facts *facts = settings;
+  if (!tn_job_enter()) return tn_failure();
+  char intent[64];
+  (void)snprintf(intent, sizeof intent, "gradients for %d sharded parameters", (int)facts->count);
+  const tensor_status status = tn_job_agree(TENSOR_OK, &(tn_proposal){intent, .digest = facts->digest});
+  tn_job_leave();
+  return status;
+}
+
+tensor_status tn_agree_on_step(const tn_optimizer *self, int32_t count, uint64_t digest) {
+  static const tn_effect effect = {"agree_on_step", .run = agree_now};
+  const step_facts facts = {count, digest};
+  if (!self->ranks) return TENSOR_OK;
+  if (!tn_deferral_now()) return agree_now(&facts, NULL);
+  const tn_tensor *token = tn_zeros(TN_LIST(1), TN_U8, TENSOR_CPU);  // a node has to have an output
+  return token ? tn_apply_effect(&effect, &facts, sizeof facts, token) : tn_failure();
 }
 
 // ---- Gathering. A rank that fails says so in the next exchange, so there is always one to come. ----

@@ -57,3 +57,15 @@ with pytest.raises((tn.Error, OSError), match="missing"):
 if SIZE > 1:
     with pytest.raises(ValueError, match="which every rank saves"):
         mpi.barrier() if RANK else nn.save_checkpoint(PATH, model, optimizer)
+
+    def uneven_step():
+        for number, each in enumerate(parameters):
+            each.grad = tn.ones_like(each) if RANK or number else None
+        optimizer.step()
+
+    before = [each.tolist() for each in parameters]
+    for function in (uneven_step, tn.compile(uneven_step)):
+        with pytest.raises(tn.Error, match="rank 0 has gradients for 5 sharded parameters"):
+            function()
+        assert [each.tolist() for each in parameters] == before
+    (compiled_step if RANK else step)()
