@@ -203,7 +203,7 @@ def entry_points(ops: list[Op]) -> Iterator[str]:
 
 def export_map(api: str, ops: list[Op]) -> Iterator[str]:
     """A hand-written function belongs to version 1, unless its comment ends "Since version N."."""
-    declared = re.findall(r"(?:Since version (\d+)\. )?\*/\n[\w ]+\*?\b((?:tensor|tape)_\w+)\(", api)
+    declared = re.findall(r"(?:Since[\s*]+version[\s*]+(\d+)\.\s+)?\*/\n[\w ]+\*?\b((?:tensor|tape)_\w+)\(", api)
     versions = {name: int(version or 1) for version, name in declared}
     versions |= {form.name: op.since for op in ops for form in forms(op)}
     for version in sorted(set(versions.values())):

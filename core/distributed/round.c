@@ -13,12 +13,14 @@ typedef struct {
 } sum;
 
 // The job is reserved while it is open, so its thread uses the transport without the job's lock.
-static _Thread_local struct {
+typedef struct {
   sum *sums;  // NULL unless it is open
   int32_t count, sent;
   tn_route route;
   tn_tensor *filler;  // as large as any summand
-} current;
+} open_round;
+
+static _Thread_local open_round current;
 
 static size_t bytes_of_sums(int32_t count) { return ((size_t)count + 1) * sizeof(sum); }
 
@@ -53,7 +55,7 @@ static tensor_status open_now(const void *settings, const tn_tensor *token) {
   if (job) tn_job_leave();
   if (status == TENSOR_OK && sums) {
     for (int32_t i = 0; i < plan->count; i++) sums[i] = (sum){plan->summands[i], NULL};
-    current = (__typeof__(current)){sums, plan->count, 0, route, tn_retain(route.room ?: filler)};
+    current = (open_round){sums, plan->count, 0, route, tn_retain(route.room ?: filler)};
   } else if (sums) {
     tn_free(sums, bytes_of_sums(plan->count));
   }

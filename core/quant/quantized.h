@@ -6,6 +6,7 @@
 #include "core/tensor/quantized.h"
 
 // The dtype that a row with `reads_blocks` is given may stand for a block type. No tensor has such a one.
+// NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
 static inline tn_dtype tn_dtype_for_blocks(tn_block_type type) { return (tn_dtype)(TN_NO_DTYPE + type); }
 static inline tn_block_type tn_block_type_in(tn_dtype dtype) { return dtype > TN_NO_DTYPE ? dtype - TN_NO_DTYPE : 0; }
 

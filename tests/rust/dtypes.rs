@@ -34,7 +34,7 @@ fn each_kind_has_its_dtypes() {
         (Kind::RealFloating, 4, DType::F16),
         (Kind::ComplexFloating, 2, DType::C64),
         (Kind::Numeric, 14, DType::I8),
-        (Kind::Quantized, 12, DType::Q4_0),
+        (Kind::Quantized, 15, DType::Q4_0),
     ] {
         let members = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is(kind)));
         assert_eq!((members.len(), members[0]), (count, &first));

@@ -213,7 +213,7 @@ INLINE int TYPED(gather)(const tn_sample_tile *tile, const char *plane, const in
   _Pragma("GCC unroll 16") for (int lane = 0; lane < WIDTH; lane++) all[lane] =
       *(const ITEM *)(plane + pixels[lane] * step);
   const __auto_type is_kept = __builtin_convertvector(*(const flags *)reaches, VECTOR) != 0;
-  *values = (VECTOR)(is_kept & (__typeof__(is_kept))all);
+  *values = (VECTOR)(is_kept & (__typeof__(is_kept))all);  // NOLINT(readability-redundant-parentheses): a cast
   return 1;
 }
 

@@ -67,7 +67,8 @@ static char *panel_of(const recurrence *job, int64_t group, int64_t gate) {
   return job->packed + (group * job->gates + gate) * job->hidden * job->panel * job->item;
 }
 
-static void pack_panels(void *context, int64_t begin, int64_t end, int) {
+static void pack_panels(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
   const recurrence *job = context;
   const tn_block weight = tn_dense_block(tn_data(job->call->inputs[TN_RECURRENCE_WEIGHT]), job->hidden, job->dtype);
   for (int64_t i = begin; i < end; i++) {

@@ -79,7 +79,8 @@ tn_linear_layer tn_balanced(tn_linear_layer layer, tn_tensor *samples) {
 }
 
 static tn_dtype dtype_of(const tn_tensor *tensor) {
-  return tensor->block_type ? tn_dtype_for_blocks(tensor->block_type) : tensor->dtype;
+  if (tensor->block_type) return tn_dtype_for_blocks(tensor->block_type);
+  return tensor->dtype;
 }
 
 // Quantizing first widens all that it is given to float32, so a table of tokens goes a slab at a time.

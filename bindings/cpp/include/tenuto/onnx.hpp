@@ -74,7 +74,7 @@ class Model : public nn::Module {
                 {}};
       int32_t rank = tensor_model_rank(model(), side, i);
       if (rank >= 0) port.shape.emplace();
-      for (int32_t axis = 0; axis < rank; axis++) {
+      for (int32_t axis = 0; port.shape && axis < rank; axis++) {
         port.shape->push_back(tensor_model_size(model(), side, i, axis));
         port.symbols.emplace_back(detail::checked(tensor_model_symbol(model(), side, i, axis)));
       }
