@@ -104,8 +104,17 @@ static void *do_job(void *given) {
   return NULL;
 }
 
+// Pages of handles are never freed, so all that any work needs are made beforehand.
+static void make_room_for_handles(void) {
+  enum { HANDLES = 1 << 17 };
+  static tensor_t *handles[HANDLES];
+  if (handles[0]) return;
+  for (int i = 0; i < HANDLES; i++) handles[i] = tensor_scalar_bool(true);
+  for (int i = HANDLES; i--;) tensor_release(handles[i]);
+}
+
 int64_t blocks_leaked_by(void (*work)(void *context), void *context) {
-  tensor_release(tensor_scalar_bool(true));  // the first page of handles is never freed
+  make_room_for_handles();
   tensor_trim_memory();
   int64_t before = blocks;
   pthread_t thread;

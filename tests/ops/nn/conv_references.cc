@@ -142,7 +142,7 @@ Reference with_indices(Reference plain) {
   for (size_t i = plain.cases.size(); i--;) plain.cases.emplace_back(plain.cases[i]).result = 1;
   plain.results_of_int64 = {1};
   plain.compute = [pool = plain.compute](Arrays x, const Options &o, tensor_dtype_t dtype) {
-    const Array maxima = pool(x, o, dtype);
+    Array maxima = pool(x, o, dtype);
     if (o.back()[0] == 0) return maxima;
     const size_t positions = count_of({x[0].shape.begin() + 2, x[0].shape.end()});
     for (size_t i = 0; i < x[0].values.size(); i++) x[0].values[i] -= static_cast<Real>(i % positions) / 1024;
