@@ -38,6 +38,13 @@ def doubling(levels):
     return model(graph([node(f"y = f{levels} x", "own")]), functions=functions)
 
 
+def assigning_from_a_branch():
+    """The function gives no output, and assigns to its input, which in the branch is a value of the outer graph."""
+    branch = graph([*(f"n{i} = Neg x" for i in range(500)), node("_ = F h", "own")], "", "x")
+    nodes = [node("h = F _", "own"), node("y = If x", then_branch=branch, else_branch=graph([], "", "h"))]
+    return model(graph(nodes), functions=[function("F", "a", "", [node("a = RandomNormal", shape=[1])])])
+
+
 # ---- What is read ----
 
 
@@ -106,6 +113,7 @@ UNSOUND = {
     '"w", which nothing gives': model(graph(["y = Add x w"])),
     "depends on itself": model(graph(["y = Neg h", "h = Neg y"])),
     'two values are named "y"': model(graph(["y = Neg x", "y = Abs x"])),
+    'two values are named "h"': assigning_from_a_branch(),
     "lacks its input 1": model(graph(["y = Add x"])),
     "do not fit its graph's": model(graph([node("y = Loop x x", body=graph([]))])),
     "over 32 levels": nested(40),

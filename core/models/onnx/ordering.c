@@ -23,7 +23,8 @@ static void set_producers(tn_onnx_loader *self, const tn_onnx_graph *graph) {
     for (int32_t i = 0; i < outputs.count; i++) {
       if (outputs.items[i] == TN_ONNX_NO_VALUE) continue;
       tn_onnx_value *value = tn_onnx_value_at(self->model, outputs.items[i]);
-      if (value->mark == mark || (value->is_given && !value->constant))
+      bool is_outer = outputs.items[i] < graph->first_value;  // a function's body may assign to its input
+      if (is_outer || value->mark == mark || (value->is_given && !value->constant))
         tn_note_fault(&self->findings, "two values are named \"%.200s\"", value->name);
       value->producer = position;
       value->mark = mark;
