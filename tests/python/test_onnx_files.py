@@ -114,6 +114,7 @@ UNSOUND = {
     "depends on itself": model(graph(["y = Neg h", "h = Neg y"])),
     'two values are named "y"': model(graph(["y = Neg x", "y = Abs x"])),
     'two values are named "h"': assigning_from_a_branch(),
+    "an input has no name": model(graph(["y = Neg x"], [port("x"), port("")])),
     "lacks its input 1": model(graph(["y = Add x"])),
     "do not fit its graph's": model(graph([node("y = Loop x x", body=graph([]))])),
     "over 32 levels": nested(40),

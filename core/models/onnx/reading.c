@@ -108,6 +108,7 @@ static void define_inputs(reader *self, scope *names, tn_message message, tn_onn
     const char *name = tn_onnx_name(self->loader, tn_field(tn_onnx_checked(self->loader, port, "an input"), PORT_NAME));
     const tn_named *known = tn_dictionary_find(&names->ids, name);
     if (known && known->value < first_input) continue;
+    if (!*name && !names->outer) tn_note_fault(&self->loader->findings, "an input has no name");
     tn_onnx_value *value = define(self, names, name, &graph->inputs.items[graph->inputs.count++]);
     if (value) value->is_given = true;
   }
