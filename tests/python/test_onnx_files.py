@@ -45,6 +45,11 @@ def assigning_from_a_branch():
     return model(graph(nodes), functions=[function("F", "a", "", [node("a = RandomNormal", shape=[1])])])
 
 
+def copying_an_attribute():
+    body = [node(f"c{i} = Constant", value_ints=files.Reference("list")) for i in range(1000)]
+    return model(graph([node("y = F", "own", list=[1] * 10_000)]), functions=[function("F", "", "c0", body)])
+
+
 # ---- What is read ----
 
 
@@ -121,6 +126,7 @@ UNSOUND = {
     "levels of subgraphs and functions": model(
         graph([node("y = F x", "own")]), functions=[function("F", "a", "b", [node("b = F a", "own")])]
     ),
+    "bytes of inlined functions": copying_an_attribute(),
     "over 250000 nodes": doubling(30),
 }
 

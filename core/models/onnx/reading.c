@@ -145,6 +145,10 @@ static bool may_nest(reader *self, const scope *names) {
   return tn_onnx_within(self->loader, names->depth + 1, TN_ONNX_DEEPEST, "levels of subgraphs and functions");
 }
 
+static bool may_inline(reader *self, int64_t bytes) {
+  return tn_onnx_within(self->loader, self->inlined_bytes += bytes, INLINED_BYTES, "bytes of inlined functions");
+}
+
 static tn_onnx_graph *read_subgraph(reader *self, const scope *outer, tn_message message) {
   tn_onnx_loader *loader = self->loader;
   tn_onnx_graph *graph = may_nest(self, outer) ? tn_onnx_take(loader, 1, sizeof *graph) : NULL;
@@ -182,6 +186,8 @@ static bool read_attribute(reader *self, const scope *names, tn_message message,
     if (given && given->kind == TN_ONNX_GRAPH)
       tn_note_fault(&loader->findings, "not supported: a graph that is given to a function");
     if (given) *attribute = *given, attribute->name = name;
+    if (given)
+      may_inline(self, given->count * (int64_t)sizeof *given->integers);  // each Constant makes its own copy of a list
     return given;
   }
   *attribute =
@@ -282,10 +288,7 @@ static void bind_outputs(reader *self, scope *names, tn_message body, const tn_o
 
 static void inline_function(reader *self, const scope *outer, tn_message body, const tn_onnx_node *caller,
                             tn_vector *nodes) {
-  self->inlined_bytes += (int64_t)tn_remaining(&body);
-  if (!may_nest(self, outer) ||
-      !tn_onnx_within(self->loader, self->inlined_bytes, INLINED_BYTES, "bytes of inlined functions"))
-    return;
+  if (!may_nest(self, outer) || !may_inline(self, (int64_t)tn_remaining(&body))) return;
   frame *call = new_frame(self, body, FUNCTION_OPSETS);
   if (!call) return;
   call->caller = caller;
