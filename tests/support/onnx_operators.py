@@ -186,6 +186,7 @@ SHAPES = [
     case("Expand", [x[:, :1], [5, 1]], x[:, :1].repeat(5, 1)),
     case("Slice", [x, [1, -9], [2**63 - 1, 2]], x[1:, :2]),
     case("Slice", [x, [9], [-(2**63)], [-1], [-2]], x[..., ::-2]),
+    case("Slice", [x, [-2], [2**63 - 1], [1], [-1]], x[:, -2::-1]),
     case("Slice", [x, [-9], [-9], [1], [-1]], x[:, :1]),
     case("Slice", [x, [0], [-(2**63)]], x[:0]),
     case("Split", [whole[:5]], (whole[:2], whole[2:4], whole[4:5]), num_outputs=3),

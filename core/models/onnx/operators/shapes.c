@@ -70,7 +70,8 @@ static tn_tensor *sliced(tn_tensor *x, int64_t along, int64_t start, int64_t end
   if (!tn_along(x, along, &axis)) return NULL;
   int64_t size = tn_size(x, axis);
   if (step >= 0) return tn_slice(x, axis, clamped(start, size, 0, size), clamped(end, size, 0, size), step);
-  end = clamped(end, size, -1, size - 1);
+  // The TorchScript exporter writes INT64_MAX for an end that is left out, whatever the step.
+  end = end == INT64_MAX ? -1 : clamped(end, size, -1, size - 1);
   return tn_slice(x, axis, clamped(start, size, 0, size - 1), end < 0 ? TENSOR_NO_BOUND : end, step);
 }
 
