@@ -52,4 +52,15 @@ TEST_F(CppModels, TheInnermostProgressIsToldAndMayCancel) {
   EXPECT_EQ(told, (Ids{0, 2}));
 }
 
+TEST_F(CppModels, AProgressMayEndBeforeALaterOne) {
+  auto refusing = [] {
+    return std::make_unique<tn::Progress>([](std::string_view, int64_t, int64_t) { return false; });
+  };
+  auto watching = refusing();
+  watching = refusing();
+  EXPECT_ERROR(tn::Embedder::load(folder), CANCELLED, "it was cancelled");
+  watching.reset();
+  EXPECT_NO_THROW(tn::Embedder::load(folder));
+}
+
 }  // namespace

@@ -36,17 +36,25 @@ class Progress {
  public:
   using Report = std::function<bool(std::string_view task, int64_t done, int64_t total)>;
 
-  explicit Progress(Report report) : report_(std::move(report)), outer_(listen(this)) {}
+  explicit Progress(Report report) : report_(std::move(report)), outer_(std::exchange(innermost(), this)) { listen(); }
   Progress(const Progress &) = delete;
   Progress &operator=(const Progress &) = delete;
-  ~Progress() { listen(outer_); }
+
+  /** They may end in any order, on the thread that made them. */
+  ~Progress() {
+    Progress **link = &innermost();
+    while (*link && *link != this) link = &(*link)->outer_;
+    if (*link) *link = outer_;
+    listen();
+  }
 
  private:
-  static Progress *listen(Progress *listener) noexcept {
+  static Progress *&innermost() noexcept {
     static thread_local Progress *current = nullptr;
-    tensor_set_progress(listener ? tell : nullptr, listener);
-    return std::exchange(current, listener);
+    return current;
   }
+
+  static void listen() noexcept { tensor_set_progress(innermost() ? tell : nullptr, innermost()); }
 
   static bool tell(void *context, const char *task, int64_t done, int64_t total) noexcept {
     try {
