@@ -15,7 +15,7 @@ enum {
   ACROSS_THREADS = 16,
   FEWEST_ACROSS = 8,
   FEWEST_STAGED = 1 << 17,  // elements
-  MOST_COLUMNS = 1 << 24,
+  MOST_COLUMNS = 65535 * ACROSS_THREADS * ACROSS_PACKS,  // so that the shortest chunks fit the second axis of a grid
 };
 
 static int64_t item_of(const tn_rows *rows, int operand) { return tn_item_bytes(rows->operands[operand]->dtype); }
