@@ -98,9 +98,9 @@ TEST_F(Panels, OfAttention) {
 
 class KeptPanels : public Panels {
  protected:
-  // Of the first row of the weight.
+  // Of the first row of the weight. A smaller product would not use panels.
   static Real sum_after_calls(tensor_t *weight) {
-    tensor_t *x = tensor_ones(DIMS(8, 80), TENSOR_F32, TENSOR_CPU), *y = nullptr;
+    tensor_t *x = tensor_ones(DIMS(16, 80), TENSOR_F32, TENSOR_CPU), *y = nullptr;
     for (int call = 0; call < kCalls; call++) y = tensor_linear(x, weight, tensor_none());
     return read(y).values[0].real();
   }

@@ -54,7 +54,8 @@ INLINE void TYPED(find_maximum)(const tn_pool_axis *axes, const tn_window *windo
       for (int64_t w = 0, at = row; w < window[2].count; w++, at += axes[2].dilation) {
         _Pragma("GCC unroll 1") for (int lane = 0; lane < lanes; lane++) {
           const ITEM value = x[at * channels + lane];
-          chosen[lane] ^= (chosen[lane] ^ (INTEGER)at) & -(INTEGER)__builtin_isgreater(value, largest[lane]);
+          const INTEGER is_larger = -(INTEGER)__builtin_isgreater(value, largest[lane]), before = chosen[lane];
+          chosen[lane] = before ^ ((before ^ (INTEGER)at) & is_larger);
           largest[lane] = value > largest[lane] ? value : largest[lane];
           last_nan[lane] = value != value ? (INTEGER)at : last_nan[lane];
         }

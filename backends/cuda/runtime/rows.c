@@ -14,7 +14,7 @@ enum {
   ACROSS_PACKS = 16,
   ACROSS_THREADS = 16,
   FEWEST_ACROSS = 8,
-  FEWEST_STAGED = 1 << 17,  // elements
+  FEWEST_STAGED = 1 << 17,                               // elements
   MOST_COLUMNS = 65535 * ACROSS_THREADS * ACROSS_PACKS,  // so that the shortest chunks fit the second axis of a grid
 };
 
