@@ -15,6 +15,14 @@ def one_thread():
     tn.set_num_threads(threads)
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A process that was started in the background ignores the signal."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 class StopError(Exception):
     pass
 

@@ -3,7 +3,8 @@
 #define EACH_UNIT INDEPENDENT for (int64_t i = 0, units = step->units; i < units; i++)
 
 // Activates p + q of one gate.
-INLINE const ITEM *TYPED(gate)(const tn_cell_step *step, int gate, ITEM (*activation)(ITEM)) {
+static inline __attribute__((always_inline)) const ITEM *TYPED(gate)(const tn_cell_step *step, int gate,
+                                                                     ITEM (*activation)(ITEM)) {
   const int64_t first = gate * step->hidden;
   const ITEM *p = (const ITEM *)step->projection + first, *q = (const ITEM *)step->product + gate * step->panel;
   const ITEM *bias_ih = (const ITEM *)step->bias_ih + first, *bias_hh = (const ITEM *)step->bias_hh + first;
@@ -14,7 +15,8 @@ INLINE const ITEM *TYPED(gate)(const tn_cell_step *step, int gate, ITEM (*activa
 
 INLINE ITEM TYPED(rectified)(ITEM x) { return x < 0 ? 0 : x; }
 
-INLINE void TYPED(plain_step)(const tn_cell_step *step, ITEM (*activation)(ITEM)) {
+static inline __attribute__((always_inline)) void TYPED(plain_step)(const tn_cell_step *step,
+                                                                    ITEM (*activation)(ITEM)) {
   const ITEM *gate = TYPED(gate)(step, 0, activation);
   ITEM *next_h = step->next_h;
   EACH_UNIT next_h[i] = gate[i];
