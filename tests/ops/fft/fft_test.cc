@@ -237,6 +237,9 @@ TEST_F(FourierPlans, AreSharedByThreadsWhileTheyAreDroppedAndInTheChildOfAFork) 
   for (int64_t first : {1, 1, 40}) threads.emplace_back([=] { EXPECT_TRUE(transforms_many_lengths(first)); });
   for (int i = 0; i < 3; i++) {
     tensor_trim_memory();
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    continue;  // the sanitizer's own locks do not survive a fork
+#endif
     pid_t child = fork();
     if (child == 0) _exit(!transforms_many_lengths(20));
     int status = -1;
